@@ -1,0 +1,1 @@
+"""kubefold: Kubernetes watch events, logged in Kafka and folded into Prometheus metrics."""

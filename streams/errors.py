@@ -1,0 +1,5 @@
+"""The one kind of failure that is the user's to fix."""
+
+
+class UserError(Exception):
+    """Bad input or set-up. The message is one line that names the cause and the remedy; the command exits 2."""

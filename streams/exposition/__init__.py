@@ -1,0 +1,1 @@
+"""Prometheus text: writing it from state, and parsing, checking and comparing scrapes."""

@@ -1,0 +1,1 @@
+"""The pure core: records in, series out. No I/O and no clock."""

@@ -1,0 +1,1 @@
+"""Answers about the past, folded from the log on demand."""

@@ -1,0 +1,1 @@
+"""Everything on one machine: the private Kafka broker and the demo."""

@@ -1,0 +1,1 @@
+"""The systems that kubefold folds, one module or small package each."""

@@ -1,0 +1,1 @@
+"""The watcher: from a cluster's API server to the log."""

@@ -1,0 +1,1 @@
+"""The worker: Faust agents fold the log into tables, and the web view exports them."""
