@@ -1,0 +1,43 @@
+"""Fixtures that install and start real servers. The modules of tests/support show their use."""
+
+import os
+import uuid
+from types import SimpleNamespace
+
+import pytest
+
+from streams.local.kafka import Broker
+from tests.support.process import Kubefold, free_port
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    """A broker that tests share: use its `.address`, and never stop it."""
+    if address := os.environ.get("KUBEFOLD_TEST_BROKER"):
+        yield SimpleNamespace(address=address)
+        return
+    with Broker(tmp_path_factory.mktemp("kafka"), port=free_port(), controller_port=free_port()) as broker:
+        yield broker
+
+
+@pytest.fixture
+def prefix():
+    """A topic prefix that no other test has."""
+    return f"test{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture
+def kubefold(tmp_path_factory):
+    with Kubefold(tmp_path_factory.mktemp("kubefold")) as runner:
+        yield runner
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Show the logs of background processes with a failure."""
+    report = yield
+    if report.failed:
+        for value in (getattr(item, "funcargs", None) or {}).values():
+            if isinstance(value, Kubefold) and value.processes:
+                report.sections.append(("kubefold processes", value.logs()))
+    return report
