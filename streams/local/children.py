@@ -26,7 +26,7 @@ def spawn(
 ) -> subprocess.Popen[bytes]:
     """Start `command`, appending its output to `log`. On Linux it dies with this process, even by kill -9.
 
-    The child has a session of its own, so Ctrl-C reaches only the parent, which chooses the order of stopping.
+    The child has a session of its own, so Ctrl-C reaches only the parent, which stops things in order.
     """
     started: Future[subprocess.Popen[bytes]] = Future()
 

@@ -83,7 +83,7 @@ def _fetch_jars(prefix: Path, home: Path) -> None:
             if child.returncode:
                 raise UserError(
                     f"Maven could not fetch Kafka {KAFKA_VERSION} (see {log}); check the network, "
-                    "name your mirror or proxy in ~/.m2/settings.xml, or use a broker of your own with --broker"
+                    "name your mirror or proxy in ~/.m2/settings.xml, or use your own broker with --broker"
                 )
     shutil.rmtree(work)
 

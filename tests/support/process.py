@@ -166,8 +166,8 @@ class Kubefold:
     def logs(self):
         """The end of every background process's log."""
         return "\n".join(
-            f"$ kubefold {' '.join(process.command[3:])}  (exit {process.returncode})\n{process.log()[-6000:]}"
-            for process in self.processes
+            f"$ kubefold {' '.join(each.command[3:])}  (exit {each.returncode})\n{each.log()[-6000:]}"
+            for each in self.processes
         )
 
     def __enter__(self):
@@ -180,7 +180,7 @@ class Kubefold:
     def _command(self, args):
         return [sys.executable, "-m", "streams", *map(str, args)]
 
-    def _environment(self, extra):
+    def _environment(self, env):
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("KUBEFOLD_", "KUBERNETES_"))}
         private = {
             "PYTHONPATH": ROOT,
