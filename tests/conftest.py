@@ -7,6 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 from streams.local.kafka import Broker
+from tests.support import tools
+from tests.support.cluster import ControlPlane
 from tests.support.process import Kubefold, free_port
 
 
@@ -18,6 +20,23 @@ def kafka(tmp_path_factory):
         return
     with Broker(tmp_path_factory.mktemp("kafka"), port=free_port(), controller_port=free_port()) as broker:
         yield broker
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    """A control plane that tests share. To break one, or to begin with an empty one, start your own."""
+    with ControlPlane(tmp_path_factory.mktemp("cluster")) as control_plane:
+        yield control_plane
+
+
+@pytest.fixture(scope="session")
+def promtool():
+    return tools.promtool()
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    return tools.chromium()
 
 
 @pytest.fixture

@@ -122,15 +122,42 @@ class Process:
         end(self._child, timeout)
         return self.returncode
 
-    def wait_until(self, check, timeout=120):
-        """Like `eventually`, but gives up with the log as soon as the process has exited."""
 
-        def check_while_running():
-            if self.returncode is not None:
-                raise RuntimeError(f"{self.command[0]} exited {self.returncode}:\n{self.log()[-4000:]}")
-            return check() if check.__name__ != "<lambda>" else check() or False
+class Server:
+    """A command that can be killed and started again. `ready` returns something true once it serves."""
 
-        return eventually(check_while_running, timeout)
+    def __init__(self, command, log_file, ready):
+        self.command = command
+        self.log_file = log_file
+        self.process = None
+        self._ready = ready
+
+    def start(self):
+        """Start it unless it runs, and wait until it is ready."""
+        if not self.process or self.process.returncode is not None:
+            self.process = Process(self.command, self.log_file)
+        try:
+            eventually(self._check_ready, timeout=180)
+        except BaseException as error:
+            self.kill()
+            error.add_note(f"{self.log_file} ends:\n{self.process.log()[-4000:]}")
+            raise
+        return self
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def _check_ready(self):
+        if self.process.returncode is not None:
+            raise RuntimeError(f"{self.command[0]} exited with status {self.process.returncode}")
+        assert self._ready()
 
 
 class Kubefold:
