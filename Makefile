@@ -1,0 +1,43 @@
+# Needs only Python 3.11 or newer. Everything else is installed on first use.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: help demo run test lint chaos bench
+
+help: ## List these targets; ARGS='...' passes options to any but lint
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-6s %s\n", $$1, $$2}' Makefile
+
+demo: .venv/.installed ## Serve metrics of simulated activity through real Kafka; needs no cluster
+	$(BIN)/kubefold demo $(ARGS)
+
+run: .venv/.installed ## Watch the cluster of the current kubeconfig
+	$(BIN)/kubefold run $(ARGS)
+
+test: .venv/.installed ## Run the tests, on real Kafka, kube-apiserver and Prometheus
+	$(BIN)/pytest -n 2 $(ARGS)
+
+lint: .venv/.installed ## Check style, types and import layers
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+chaos: .venv/.installed ## Inject faults under load, and compare the numbers with a recount
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+bench: .venv/.installed-bench ## Measure speed
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("kubefold needs Python 3.11 or newer; name one with make PYTHON=...")'
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing kubefold and its dependencies into .venv" >&2
+	$(PIP_INSTALL) --editable '.[local,dev]'
+	@touch $@
+
+.venv/.installed-bench: .venv/.installed
+	$(PIP_INSTALL) --editable '.[local,dev,bench]'
+	@touch $@
