@@ -1,0 +1,222 @@
+"""Options that several commands share. Each decorator turns a group of them into one argument."""
+
+import re
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+import platformdirs
+
+from streams.cli.logs import configure_logging
+from streams.errors import UserError
+
+if TYPE_CHECKING:
+    from streams.exposition.tables import Export
+    from streams.log.connection import Connection
+    from streams.systems.registry import Rules
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def bundle(argument: str | None, build: Callable[..., Any], *options: Decorator) -> Decorator:
+    """Add `options` to a command, which gets `build(**their_values)` as `argument`, or not at all."""
+    names = build.__code__.co_varnames[: build.__code__.co_argcount]
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(command)
+        def run(**values: Any) -> Any:
+            built = build(*[values.pop(name) for name in names])
+            return command(**values, **({argument: built} if argument else {}))
+
+        decorated: Callable[..., Any] = run
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate
+
+
+class Matching(click.ParamType):
+    """Text that must match a pattern."""
+
+    def __init__(self, name: str, pattern: str, expected: str) -> None:
+        self.name, self._pattern, self._expected = name, pattern, expected
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not re.fullmatch(self._pattern, value, re.ASCII):
+            self.fail(f"{value!r} is not {self._expected}", param, ctx)
+        return value
+
+
+class Address(click.ParamType):
+    name = "host:port"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, int]:
+        host, _, port = str(value).rpartition(":")
+        if not port.isdecimal() or int(port) > 65535:
+            self.fail(f"{value!r} is not HOST:PORT", param, ctx)
+        return host.strip("[]") or "127.0.0.1", int(port)
+
+
+def comma_separated(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    """The callback for a repeatable option that also takes lists. A comma in braces belongs to a pattern."""
+    return tuple(item.strip() for value in values for item in re.split(r",(?![^{]*\})", value) if item.strip())
+
+
+def _connection(
+    broker: str | None,
+    topic_prefix: str,
+    kafka_tls: bool,
+    kafka_ca_file: Path | None,
+    kafka_cert_file: Path | None,
+    kafka_key_file: Path | None,
+    kafka_sasl_mechanism: str | None,
+    kafka_username: str | None,
+    kafka_password_file: Path | None,
+    kafka_password: str | None,
+) -> "Connection":
+    from streams.log.connection import Connection
+    from streams.log.layout import Layout
+
+    source = click.get_current_context().get_parameter_source("kafka_password")
+    if source is click.core.ParameterSource.COMMANDLINE:
+        raise UserError("others can read a command line: use --kafka-password-file or KUBEFOLD_KAFKA_PASSWORD")
+    password = kafka_password_file.read_text("utf-8-sig").rstrip("\r\n") if kafka_password_file else kafka_password
+    if len({bool(kafka_sasl_mechanism), bool(kafka_username), bool(password)}) > 1:
+        raise UserError(
+            "SASL needs all of --kafka-sasl-mechanism, --kafka-username, "
+            "and --kafka-password-file or KUBEFOLD_KAFKA_PASSWORD"
+        )
+    return Connection(
+        (broker or "").replace("kafka://", ""),
+        Layout(topic_prefix),
+        kafka_tls,
+        kafka_ca_file,
+        kafka_cert_file,
+        kafka_key_file,
+        kafka_sasl_mechanism,
+        kafka_username,
+        password,
+    )
+
+
+topic_prefix = click.option(
+    "--topic-prefix",
+    default="kubefold",
+    type=Matching("name", r"[\w.-]{1,150}", "a topic name: use letters, digits, '.', '_' and '-'"),
+    help="Start of every topic's name, so that deployments can share a Kafka.",
+)
+
+
+def kafka(*, required: bool = True) -> Decorator:
+    """Gives `connection`. Where it is not required, `connection.broker` may be empty."""
+    server = r"(kafka://)?([\w.-]+|\[[\w:.]+\]):([1-5]?\d{1,4}|6[0-5]\d{3})"
+    return bundle(
+        "connection",
+        _connection,
+        click.option(
+            "--broker",
+            required=required,
+            type=Matching("host:port", f"{server}(,{server})*", "HOST:PORT, or several with commas"),
+            help="Kafka's bootstrap servers.",
+        ),
+        topic_prefix,
+        click.option("--kafka-tls", is_flag=True, help="Use TLS. Implied by a CA or certificate file."),
+        click.option("--kafka-ca-file", type=EXISTING_FILE, help="PEM certificates to trust, if not the system's."),
+        click.option("--kafka-cert-file", type=EXISTING_FILE, help="Client certificate for mutual TLS."),
+        click.option("--kafka-key-file", type=EXISTING_FILE, help="Its private key."),
+        click.option(
+            "--kafka-sasl-mechanism",
+            type=click.Choice(["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], case_sensitive=False),
+            help="Log in with SASL.",
+        ),
+        click.option("--kafka-username", help="SASL user."),
+        click.option("--kafka-password-file", type=EXISTING_FILE, help="Or set KUBEFOLD_KAFKA_PASSWORD."),
+        click.option("--kafka-password", hidden=True),
+    )
+
+
+def _rules(config: tuple[Path, ...], local_queue_metrics: bool) -> "Rules":
+    from streams.systems import custom
+    from streams.systems.registry import Rules
+
+    return Rules(local_queue_metrics, custom.load_config({str(path): path.read_bytes() for path in config}))
+
+
+rules = bundle(
+    "rules",
+    _rules,
+    click.option(
+        "--config",
+        multiple=True,
+        type=EXISTING_FILE,
+        help="Custom metrics and sampling targets; takes kube-state-metrics' format. Repeatable.",
+    ),
+    click.option("--local-queue-metrics", is_flag=True, help="Also fold Kueue's per-LocalQueue families."),
+)
+
+
+def _export(
+    prefix: str, metric_allowlist: tuple[str, ...], metric_denylist: tuple[str, ...], series_limit: int
+) -> "Export":
+    from streams.exposition.tables import Export, name_pattern
+
+    for pattern in (*metric_allowlist, *metric_denylist):
+        try:
+            name_pattern(pattern)
+        except re.error as error:
+            raise UserError(f"{pattern!r} in a metric list is not a regular expression: {error}") from None
+    return Export(prefix, metric_allowlist, metric_denylist, series_limit)
+
+
+export = bundle(
+    "export",
+    _export,
+    click.option(
+        "--prefix",
+        default="",
+        type=Matching("text", r"([a-zA-Z_]\w*)?", "the start of a metric name, such as kubefold_"),
+        help="Put this before the controllers' own metric names, if you also scrape the controllers.",
+    ),
+    click.option(
+        "--metric-allowlist",
+        multiple=True,
+        callback=comma_separated,
+        metavar="PATTERNS",
+        help="Serve only these families: names or regular expressions.",
+    ),
+    click.option(
+        "--metric-denylist", multiple=True, callback=comma_separated, metavar="PATTERNS", help="Never serve these."
+    ),
+    click.option(
+        "--series-limit",
+        default=1_000_000,
+        type=click.IntRange(1),
+        help="Withhold, and flag, a family with more series than this.",
+    ),
+)
+
+logs = bundle(
+    None,
+    configure_logging,
+    click.option("--log-format", default="text", type=click.Choice(["text", "json"]), help="Of standard error."),
+    click.option("--log-level", default="info", type=click.Choice(["debug", "info", "warning", "error"])),
+)
+
+data_dir = click.option(
+    "--data-dir",
+    default=lambda: platformdirs.user_data_path("kubefold"),
+    show_default="the user's data folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Where the private Kafka keeps its log. A worker stores nothing on disk.",
+)
+
+cluster = click.option(
+    "--cluster",
+    default="",
+    type=Matching("name", r"[\w.:/@-]{0,200}", "a cluster name: use letters, digits and . : / @ _ -"),
+    help="Name of the cluster. It becomes the label `cluster`.",
+)

@@ -1,0 +1,126 @@
+"""Changed series as lines of Prometheus text. Each line is written once, when its series changes."""
+
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from itertools import accumulate
+from math import isfinite
+from typing import Any
+
+import msgspec
+
+from streams.fold import health
+from streams.fold.labels import escape, label_pairs, label_text
+from streams.fold.metrics import Histogram, Labels, Metric
+from streams.fold.state import Changed
+from streams.fold.stores import Distribution
+
+Pairs = tuple[tuple[str, str], ...]
+
+
+class Family(msgspec.Struct, frozen=True):
+    name: str
+    type: str
+    help: str
+    upstream: bool = False
+
+
+class Patch(msgspec.Struct):
+    """Changes to one section of a family: the series that one cluster and system gives it.
+
+    A series' text is split in two. The head names it, and is the start of no other; the tail has its
+    value, or is None if the series is gone. A histogram's tail holds all of its further lines.
+    """
+
+    family: Family
+    section: str
+    series: dict[str, str | None]
+
+
+def patches(changes: Iterable[Changed], extra_labels: Pairs = ()) -> list[Patch]:
+    made: dict[tuple[str, str], Patch] = {}
+    for metric, system, cluster, series in changes:
+        added = (*extra_labels, ("cluster", cluster)) if cluster else extra_labels
+        # Malformed records belong to no cluster, and each partition counts its own.
+        section = f"{series[0][0][1] if metric is health.MALFORMED else cluster} {system}"
+        family = Family(metric.name, metric.type, metric.help, metric.upstream)
+        texts = made.setdefault((metric.name, section), Patch(family, section, {})).series
+        name, write_labels = metric.name, _label_writer(metric, added)
+        for labels, value in series:
+            text = write_labels(labels)
+            if isinstance(metric, Histogram):
+                head = f'{name}_bucket{{{text}{"," if text else ""}le="'
+                # A sampled histogram whose buckets changed has two metrics for one head: the living one wins.
+                texts[head] = _tail(metric, head, text, value) if type(value) is Distribution else texts.get(head)
+            else:
+                head = f"{name}{{{text}}} " if text else f"{name} "
+                texts[head] = texts.get(head) if value is None else f"{number(value)}\n"
+    return list(made.values())
+
+
+def number(value: Any) -> str:
+    if type(value) is int:
+        return str(value) if -(10**18) < value < 10**18 else number(_to_float(value))
+    if not isfinite(value):
+        return "NaN" if value != value else "+Inf" if value > 0 else "-Inf"
+    return str(int(value)) if value.is_integer() and abs(value) < 1e18 else repr(value)
+
+
+def _to_float(value: int) -> float:
+    return float(value) if value.bit_length() < 1024 else float("inf") if value > 0 else float("-inf")
+
+
+def _tail(metric: Histogram, head: str, text: str, value: Distribution) -> str:
+    totals = list(accumulate(value.counts))
+    buckets = head.join([f'{bound}"}} {total}\n' for bound, total in zip(_bounds(metric), totals, strict=True)])
+    braces = f"{{{text}}}" if text else ""
+    return f"{buckets}{metric.name}_sum{braces} {number(value.sum)}\n{metric.name}_count{braces} {totals[-1]}\n"
+
+
+@lru_cache(maxsize=1024)
+def _bounds(metric: Histogram) -> list[str]:
+    return [*map(number, metric.buckets), "+Inf"]
+
+
+@lru_cache(maxsize=16384)
+def _label_writer(metric: Metric, added: Pairs) -> Callable[[Any], str]:
+    if metric.labels is None:
+        return _free_label_writer(added)
+    own = {name: f"{{{index}}}" for index, name in enumerate(metric.labels)}
+    fixed = {name: _literal(value) for name, value in metric.constant}
+    parts = _merged({**fixed, **own}, [(name, _literal(value)) for name, value in added])
+    template = ",".join(f'{name}="{part}"' for name, part in sorted(parts.items())).format
+    quotes = 2 * len(parts)
+
+    def write(labels: Labels) -> str:
+        text = template(*labels)
+        if text.count('"') == quotes and "\\" not in text and "\n" not in text:
+            return text
+        return template(*map(escape, labels))
+
+    return write
+
+
+def _free_label_writer(added: Pairs) -> Callable[[str], str]:
+    if not added:
+        return str
+    ours = label_text(added)
+
+    def write(text: str) -> str:
+        if any(f'{name}="' in text for name, _ in added):
+            return label_text(_merged(label_pairs(text), added).items())
+        return f"{ours},{text}" if text else ours
+
+    return write
+
+
+def _merged(own: dict[str, str], added: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """On a clash of names, the series' own label gives way as it would in Prometheus."""
+    for name, value in added:
+        if name in own:
+            own[f"exported_{name}"] = own[name]
+        own[name] = value
+    return own
+
+
+def _literal(value: str) -> str:
+    return escape(value).replace("{", "{{").replace("}", "}}")

@@ -1,0 +1,157 @@
+"""Tables of finished lines, and the scrape that is put together from them."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from streams.exposition.lines import Family, Patch, patches
+from streams.fold import health
+from streams.fold.labels import escape
+from streams.fold.state import State
+
+# Up to this many series are inserted or removed one by one; for more, one pass over the list is quicker.
+_FEW = 64
+
+
+class Section:
+    """Lines in sorted order, found by bisection, so that a series costs nothing but its text."""
+
+    def __init__(self, family: Family) -> None:
+        self.family = family
+        self.lines: list[bytes] = []
+
+    def apply(self, series: dict[str, str | None]) -> None:
+        lines, new, gone = self.lines, [], []
+        for head_text, tail in series.items():
+            head = head_text.encode()
+            index = bisect_left(lines, head)
+            if index < len(lines) and lines[index].startswith(head):
+                if tail is None:
+                    gone.append(index)
+                else:
+                    lines[index] = head + tail.encode()
+            elif tail is not None:
+                new.append(head + tail.encode())
+        if len(new) + len(gone) <= _FEW:
+            for index in sorted(gone, reverse=True):
+                del lines[index]
+            for line in new:
+                lines.insert(bisect_left(lines, line), line)
+        else:
+            for index in gone:
+                lines[index] = b""
+            self.lines = sorted([*filter(None, lines), *new])
+
+
+class Table:
+    """The series of some state, as text."""
+
+    def __init__(self, initial: Iterable[Patch] = ()) -> None:
+        self.sections: dict[tuple[str, str], Section] = {}
+        self.apply(initial)
+
+    def apply(self, changes: Iterable[Patch]) -> None:
+        for patch in changes:
+            key = patch.family.name, patch.section
+            section = self.sections.setdefault(key, Section(patch.family))
+            section.apply(patch.series)
+            if not section.lines:
+                del self.sections[key]
+
+
+@dataclass(frozen=True)
+class Export:
+    """Which families are served, and under what names. None of it touches the state."""
+
+    prefix: str = ""
+    allow: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+    series_limit: int = 1_000_000
+
+    def name(self, family: Family) -> str:
+        return self.prefix + family.name if family.upstream else family.name
+
+    def admits(self, family: Family) -> bool:
+        allow, deny = self._patterns
+        names = family.name, self.name(family)
+        allowed = not allow or any(pattern.fullmatch(name) for pattern in allow for name in names)
+        return allowed and not any(pattern.fullmatch(name) for pattern in deny for name in names)
+
+    @cached_property
+    def _patterns(self) -> tuple[list[re.Pattern[str]], list[re.Pattern[str]]]:
+        return [name_pattern(each) for each in self.allow], [name_pattern(each) for each in self.deny]
+
+
+def name_pattern(text: str) -> re.Pattern[str]:
+    """A regular expression for whole names, in which `kueue_*` also means what it would in a shell."""
+    return re.compile(re.sub(r"(?<![.\])])(?<!\\[a-zA-Z])\*", ".*", text))
+
+
+def families(tables: Iterable[Table], export: Export) -> list[tuple[Family, list[Section]]]:
+    """What `export` serves of the tables, in order."""
+    by_name: dict[str, dict[str, Section]] = defaultdict(dict)
+    for table in tables:
+        for (name, key), section in table.sections.items():
+            by_name[name][key] = section
+    served, withheld = [], Section(Family(health.WITHHELD.name, health.WITHHELD.type, health.WITHHELD.help))
+    for _, keyed in sorted(by_name.items()):
+        sections = [keyed[key] for key in sorted(keyed)]
+        family = sections[0].family
+        if not export.admits(family):
+            continue
+        count = sum(map(_series_count, sections))
+        if count <= export.series_limit:
+            served.append((family, sections))
+        else:
+            line = f'{withheld.family.name}{{family="{escape(export.name(family))}"}} {count}\n'
+            withheld.lines.append(line.encode())
+    return [*served, (withheld.family, [withheld])] if withheld.lines else served
+
+
+def _series_count(section: Section) -> int:
+    return len(section.lines) * section.lines[0].count(b"\n")
+
+
+def header(family: Family, name: str, all_names: set[str], *, openmetrics: bool) -> bytes:
+    kind, text = family.type, family.help.replace("\\", "\\\\").replace("\n", "\\n")
+    if openmetrics:
+        text, stem = text.replace('"', '\\"'), name.removesuffix("_total")
+        # OpenMetrics names a counter without `_total`. Kueue has a gauge of that very name.
+        if kind == "untyped" or (kind == "counter" and (stem == name or stem in all_names)):
+            kind = "unknown"
+        elif kind == "counter":
+            name = stem
+    return f"# HELP {name} {text}\n# TYPE {name} {kind}\n".encode()
+
+
+def text_of(lines: Sequence[bytes], family: Family, export: Export) -> bytes:
+    text = b"".join(lines)
+    if export.prefix and family.upstream:
+        prefix = export.prefix.encode()
+        return prefix + text[:-1].replace(b"\n", b"\n" + prefix) + b"\n"
+    return text
+
+
+def render(tables: Iterable[Table], export: Export, *, openmetrics: bool = False) -> Iterator[bytes]:
+    """A scrape, in pieces. The tables may change as soon as this returns: the pieces are from before."""
+    served = [(family, [section.lines[:] for section in each]) for family, each in families(tables, export)]
+    names = {export.name(family) for family, _ in served}
+
+    def pieces() -> Iterator[bytes]:
+        for family, sections in served:
+            yield header(family, export.name(family), names, openmetrics=openmetrics)
+            for lines in sections:
+                # Small pieces stay in the processor's cache on their way to the socket.
+                for start in range(0, len(lines), 2048):
+                    yield text_of(lines[start : start + 2048], family, export)
+        if openmetrics:
+            yield b"# EOF\n"
+
+    return pieces()
+
+
+def table_of(state: State) -> Table:
+    return Table(patches(state.changes(everything=True)))

@@ -1,0 +1,195 @@
+"""The records of the log. `schemas/record.v1.json` is generated from these classes.
+
+Times are milliseconds since the Unix epoch. A *stream* is one kind in one scope (a namespace, or ""
+for all) of one cluster. `rv` is a resourceVersion: within one history of a cluster it only rises.
+"""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Raw, Struct
+
+FORMAT: Literal[1] = 1
+
+# The upper bound is the year 3000, so that any accepted time is a valid date.
+Millis = Annotated[int, Meta(ge=0, le=32_503_680_000_000)]
+SourceState = Literal["watching", "absent", "unsupported", "forbidden", "unreachable", "stopped"]
+
+
+class Record(Struct, kw_only=True, tag_field="type", omit_defaults=True, gc=False):
+    v: Literal[1]
+    cluster: str
+    system: str
+    time: Millis
+
+
+class ObjectRecord(Record, kw_only=True):
+    kind: str
+    name: str  # "namespace/name", or "name" for a cluster-scoped object
+    uid: str = ""
+    rv: int = 0  # 0: the object has no resourceVersion that can be ordered
+    object: Raw
+
+
+class Event(ObjectRecord, kw_only=True):
+    """A watch event. It is folded only if it continues its stream: prev <= cursor < rv."""
+
+    scope: str = ""
+    epoch: int = 0  # 0: from a file, so there is no cursor, and repeats are known by uid and rv
+    prev: int = 0
+    live: Millis = 0  # start of the unbroken watch that saw the event as it happened; 0 in a backlog
+    shape: str = ""  # see ListStart
+
+
+class Added(Event, tag="ADDED"):
+    """An object was created."""
+
+
+class Modified(Event, tag="MODIFIED"):
+    """An object changed."""
+
+
+class Deleted(Event, tag="DELETED"):
+    """An object was deleted. The record holds its last state."""
+
+
+class Seen(ObjectRecord, tag="SEEN"):
+    """An object from a file that does not say what happened to it. Its first sight counts nothing."""
+
+
+class ListStart(Record, kw_only=True, tag="LIST_START"):
+    """Opens a list of one stream. Nothing in a list takes effect before its LIST_END."""
+
+    list: str
+    kind: str
+    resource: str
+    scope: str = ""
+    namespaces: tuple[str, ...] = ()  # all of the watcher's scopes; objects outside them are let go
+    epoch: int
+    restores: int = 0  # the epoch that ended because the cluster was restored
+    prev: int = 0  # the cursor that UNCHANGED refers to; 0 if every object comes with its body
+    rv: int
+    gap: bool = False  # changes may have been missed since the last record of the stream
+    shape: str = ""  # names the set of fields kept of a user's kind
+    kept: tuple[str, ...] = ()  # those fields
+
+
+class Listed(ObjectRecord, kw_only=True, tag="LISTED"):
+    """An object in a list that is new or has changed."""
+
+    list: str
+
+
+class Unchanged(Record, kw_only=True, tag="UNCHANGED"):
+    """A page of objects in a list that the log already holds."""
+
+    list: str
+    names: tuple[str, ...]
+
+
+class ListEnd(Record, kw_only=True, tag="LIST_END"):
+    """Closes a list of `count` objects. Whatever it lacks has been deleted."""
+
+    list: str
+    count: int
+
+
+class SourceStatus(Struct, omit_defaults=True):
+    """A watcher's word on one stream. From `prev` to `rv` nothing happened that the log would keep."""
+
+    kind: str
+    resource: str
+    state: SourceState
+    scope: str = ""
+    epoch: int = 0
+    prev: int = 0
+    rv: int = 0
+    current: Millis = 0
+
+
+class Heartbeat(Record, kw_only=True, tag="HEARTBEAT"):
+    """Moves the fold's time on, and says how each stream is doing."""
+
+    sources: tuple[SourceStatus, ...] = ()
+
+
+class Source(Struct, omit_defaults=True):
+    """What the fold knows of one stream."""
+
+    kind: str
+    resource: str
+    scope: str = ""
+    cursor: int | None = None  # None until the first list
+    first_epoch: int = 0  # earlier epochs belong to the cluster as it was before a restore
+    last_list: str = ""
+    state: SourceState = "watching"
+    reported: Millis = 0  # last named in a heartbeat; 0 once no watcher names it any more
+    current: Millis = 0
+    gaps: int = 0
+    shape: str = ""
+    kept: dict[str, Millis] = {}  # field of a user's kind -> since when the log has held it
+
+
+class Snapshot(Record, kw_only=True, tag="SNAPSHOT"):
+    """Stands for all earlier records of a cluster and system. RESTORED, then ACCUMULATED records follow."""
+
+    sources: tuple[Source, ...] = ()
+
+
+class Restored(ObjectRecord, kw_only=True, tag="RESTORED"):
+    """A live object in a snapshot, with what the fold remembered of its earlier versions."""
+
+    memo: Raw = Raw(b"null")
+
+
+class Declaration(Struct, frozen=True, omit_defaults=True):
+    """Enough of a metric's declaration to tell whether stored series still mean the same."""
+
+    name: str
+    type: str
+    help: str = ""
+    labels: tuple[str, ...] | None = None
+    scale: int = 1
+    buckets: tuple[float, ...] = ()
+    definition: str = ""
+
+
+class Accumulated(Record, kw_only=True, tag="ACCUMULATED"):
+    """Series in a snapshot that do not follow from the live objects. Numbers are strings: they pass 2^64."""
+
+    metric: Declaration
+    series: list[tuple[str | tuple[str, ...], list[str]]]
+
+
+class Buried(Record, kw_only=True, tag="BURIED"):
+    """Objects in a snapshot that files have deleted, so that publishing a file again revives none."""
+
+    kind: str
+    objects: dict[str, int]  # uid (or name, without one) -> rv of the deletion
+
+
+class Malformed(Record, kw_only=True, tag="MALFORMED"):
+    """Stands for a record that could not be read, or in a snapshot for `total` of them."""
+
+    partition: Annotated[int, Meta(ge=0)]
+    offset: int
+    cause: str
+    value: bytes = b""
+    total: int = 0
+
+
+AnyRecord = (
+    Added
+    | Modified
+    | Deleted
+    | Seen
+    | ListStart
+    | Listed
+    | Unchanged
+    | ListEnd
+    | Heartbeat
+    | Snapshot
+    | Restored
+    | Accumulated
+    | Buried
+    | Malformed
+)

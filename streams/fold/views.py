@@ -1,0 +1,83 @@
+"""Views: typed pictures of just those fields of an object that a fold reads.
+
+Decoding into a view skips all other fields, which is several times quicker than parsing the object,
+and checks every type, so that folds need no checks of their own.
+"""
+
+from datetime import datetime
+from functools import lru_cache
+from types import NoneType, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
+
+import msgspec
+
+Time = Annotated[datetime, msgspec.Meta(tz=True)]
+
+
+class View(msgspec.Struct, rename="camel", gc=False):
+    """Give every field a default: any may be absent, and one of the wrong type is read as absent."""
+
+
+class Metadata(View):
+    name: str = ""
+    namespace: str = ""
+    creation_timestamp: Time | None = None
+    deletion_timestamp: Time | None = None
+
+
+class Condition(View):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    last_transition_time: Time | None = None
+
+
+def seconds(time: datetime) -> int:
+    return int(time.timestamp())
+
+
+# Builds each `Quantity`. A cluster uses few distinct ones, so nearly all come from the cache.
+_construct: Any = lru_cache(maxsize=1 << 14, typed=True)(lambda custom_type, written: custom_type(written))
+
+
+def decoder(view: Any) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(view, dec_hook=_construct)
+
+
+def salvage(body: msgspec.Raw, view: Any) -> tuple[Any, bool]:
+    """Read an object that the strict decoder refused. Also says whether anything worse than a null was lost."""
+    faults: list[object] = []
+    try:
+        salvaged = _salvage(msgspec.json.decode(body), view, faults)
+    except (ValueError, RecursionError):
+        salvaged = _ABSENT
+    return (msgspec.convert({}, view), True) if salvaged is _ABSENT else (salvaged, bool(faults))
+
+
+_ABSENT: Any = object()
+
+
+def _salvage(value: Any, annotation: Any, faults: list[object]) -> Any:
+    try:
+        return msgspec.convert(value, annotation, dec_hook=_construct)
+    except msgspec.ValidationError:
+        if value is None:
+            return _ABSENT
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin in (Union, UnionType) and len(arguments) == 2 and arguments[1] is NoneType:
+        return _salvage(value, arguments[0], faults)
+    if origin in (list, tuple) and isinstance(value, list):
+        items = [_salvage(item, arguments[0], faults) for item in value]
+        return origin(item for item in items if item is not _ABSENT)
+    if origin is dict and isinstance(value, dict):
+        return _present({key: _salvage(item, arguments[1], faults) for key, item in value.items()})
+    if origin is None and issubclass(annotation, msgspec.Struct) and isinstance(value, dict):
+        fields = msgspec.structs.fields(annotation)
+        read = {field.name: _salvage(value.get(field.encode_name), field.type, faults) for field in fields}
+        return annotation(**_present(read))
+    faults.append(value)
+    return _ABSENT
+
+
+def _present(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not _ABSENT and value is not None}

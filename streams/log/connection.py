@@ -1,0 +1,73 @@
+"""How to reach Kafka. Every client that kubefold opens is set up from here."""
+
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from streams.errors import UserError
+from streams.log.layout import Layout
+
+
+class KafkaUnavailable(UserError):
+    """Kafka did not answer, or not in time. Long-running commands try again; others exit."""
+
+
+@dataclass(frozen=True)
+class Connection:
+    broker: str  # host:port, or several with commas
+    layout: Layout = field(default_factory=Layout)
+    tls: bool = False
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+    sasl_mechanism: str | None = None
+    username: str | None = None
+    password: str | None = field(default=None, repr=False)
+
+    def ssl_context(self) -> ssl.SSLContext | None:
+        if not (self.tls or self.ca_file or self.cert_file):
+            return None
+        try:
+            context = ssl.create_default_context(cafile=self.ca_file)
+            if self.cert_file:
+                context.load_cert_chain(self.cert_file, self.key_file)
+        except OSError as error:
+            files = ", ".join(str(path) for path in (self.ca_file, self.cert_file, self.key_file) if path)
+            raise UserError(f"cannot load the Kafka TLS files ({files}): {error}; they must be PEM") from None
+        return context
+
+    def client_settings(self) -> dict[str, Any]:
+        """kafka-python and aiokafka take the same names."""
+        context = self.ssl_context()
+        settings = {
+            "bootstrap_servers": self.broker.split(","),
+            "client_id": "kubefold",
+            "security_protocol": ("SASL_" if self.sasl_mechanism else "") + ("SSL" if context else "PLAINTEXT"),
+            "ssl_context": context,
+        }
+        if self.sasl_mechanism:
+            settings["sasl_mechanism"] = self.sasl_mechanism
+            settings["sasl_plain_username"], settings["sasl_plain_password"] = self.username, self.password
+        return settings
+
+    @contextmanager
+    def explaining(self, *failures: type[Exception]) -> Iterator[None]:
+        """Turn a client library's failures into one line for the user."""
+        try:
+            yield
+        except failures as error:
+            cause = str(error) or type(error).__name__
+            kind = f"{type(error).__name__} {cause}"
+            if "Authorization" in kind:
+                raise UserError(f"Kafka refused access ({cause}): grant what `kubefold topics` prints") from None
+            if "Authentication" in kind or "Sasl" in kind:
+                raise UserError(
+                    f"Kafka refused the credentials ({cause}): check --kafka-sasl-mechanism, the name and the password"
+                ) from None
+            raise KafkaUnavailable(
+                f"no answer from Kafka at {self.broker} ({cause}): "
+                "check that it runs, and --broker and the --kafka-* TLS and SASL options"
+            ) from None
