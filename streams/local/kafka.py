@@ -124,7 +124,17 @@ class Broker:
 
     def stop(self) -> None:
         """Shut down in order. Does nothing if the broker is not running."""
+        self._process = None
         self._cleanup.close()
+
+    def wait(self) -> None:
+        """Block while the broker runs. Raises UserError if something other than `stop` ends it."""
+        process = self._process
+        if not process:
+            return
+        process.wait()
+        if self._process is process:
+            raise UserError(f"Kafka ended by itself, with status {process.returncode}; see {self.log_file}")
 
     def kill(self) -> None:
         """End the broker as a crash would. Its next start recovers what it had acknowledged."""
@@ -144,9 +154,7 @@ class Broker:
             lock = cleanup.enter_context((self.data_dir / "broker.lock").open("w"))
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise UserError(
-                f"another broker is using {self.data_dir}; stop it, or choose another --data-dir"
-            ) from None
+            raise UserError(f"another broker is using {self.data_dir}; stop it, or choose another --data-dir") from None
         except OSError as error:
             raise UserError(
                 f"cannot keep Kafka's data in {self.data_dir}: {error.strerror}; choose another --data-dir"
@@ -212,9 +220,7 @@ class Broker:
         return self.log_file.read_text(errors="replace")
 
     def _failure(self) -> UserError:
-        causes = re.findall(
-            r"^(?:Caused by: |Exception in .*? )?[\w.$]+(?:Exception|Error): (.+)", self._log(), re.M
-        )
+        causes = re.findall(r"^(?:Caused by: |Exception in .*? )?[\w.$]+(?:Exception|Error): (.+)", self._log(), re.M)
         cause = f": {causes[-1].strip()[:200]}" if causes else ""
         return UserError(f"Kafka did not start{cause}; see {self.log_file}")
 
@@ -240,6 +246,4 @@ def _available_port(host: str, port: int) -> int:
 
 def _escape(value: str) -> str:
     """Java reads a properties file as Latin-1, with other characters as escaped UTF-16 units."""
-    return re.sub(
-        r"[^ -\[\]-~]", lambda m: "\\u" + m[0].encode("utf-16-be").hex(" ", 2).replace(" ", "\\u"), value
-    )
+    return re.sub(r"[^ -\[\]-~]", lambda m: "\\u" + m[0].encode("utf-16-be").hex(" ", 2).replace(" ", "\\u"), value)

@@ -27,12 +27,12 @@ def install_once(name: str, build: Callable[[Path], None]) -> Path:
     marker = directory / ".installed"
     if marker.exists():
         return directory
+    print(f"Installing {name} into {directory.parent} (first use only)", file=sys.stderr)
     try:
         directory.parent.mkdir(parents=True, exist_ok=True)
         with (directory.parent / f"{name}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not marker.exists():
-                print(f"Installing {name} into {directory.parent} (first use only)", file=sys.stderr)
                 shutil.rmtree(directory, ignore_errors=True)
                 directory.mkdir(exist_ok=True)
                 build(directory)
@@ -60,9 +60,7 @@ async def _install_packages(specs: tuple[str, ...], prefix: Path) -> None:
             "in kubefold's checkout, or name a broker of your own with --broker"
         ) from None
     try:
-        records = await rattler.solve(
-            ["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect()
-        )
+        records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
         await rattler.install(records, prefix, show_progress=True)
     except Exception as error:  # rattler's exceptions have no common base class
         cause = " ".join(str(error).split())
