@@ -6,6 +6,8 @@ from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct
 
+from streams.systems.sampled.presets import PRESETS
+
 Preset = Literal["kube-scheduler", "nfd-master"]
 
 _DURATION = re.compile(r"(?:(\d{1,6})h)?(?:(\d{1,6})m)?(?:(\d{1,6})s)?(?:(\d{1,6})ms)?", re.ASCII)
@@ -43,8 +45,15 @@ class Target(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_f
         if self.insecure_skip_verify and self.ca_file:
             raise ValueError("`insecureSkipVerify` would ignore `caFile`: give only one")
         uses_tls = self.ca_file or self.cert_file or self.server_name or self.insecure_skip_verify
-        if urlsplit(self.url).scheme == "http" and (uses_tls or self.bearer_token_file):
-            raise ValueError("TLS settings and `bearerTokenFile` need a URL that starts with https://")
+        if uses_tls and urlsplit(self.url).scheme == "http":
+            raise ValueError("TLS settings need a URL that starts with https://")
+        if self.bearer_token_file and not is_private(self.url):
+            raise ValueError("`bearerTokenFile` needs https://, or others on the network could read the token")
+
+    @property
+    def patterns(self) -> tuple[str, ...]:
+        """Of all the families to sample."""
+        return (*[metric.name for metric in (PRESETS[self.preset] if self.preset else ())], *self.families)
 
     @property
     def seconds(self) -> float:
@@ -54,6 +63,12 @@ class Target(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_f
         found = _DURATION.fullmatch(self.interval)
         parts = found.groups("0") if found else ()
         return sum(int(part) * unit for part, unit in zip(parts, (3600, 60, 1, 0.001), strict=False))
+
+
+def is_private(url: str) -> bool:
+    """Whether a request is encrypted, or stays on this machine."""
+    parts = urlsplit(url)
+    return parts.scheme == "https" or parts.hostname in ("127.0.0.1", "::1", "localhost")
 
 
 def check_url(url: str) -> None:

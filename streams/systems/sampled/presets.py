@@ -1,0 +1,65 @@
+"""The families that each preset samples. Their labels and buckets are whatever the target serves."""
+
+from dataclasses import replace
+
+from streams.fold.metrics import Counter, Histogram, Metric, Reading
+
+_LOWER_BOUND = "Starts at 0 with the first sample, and lacks what happened between a process's last sample and its end."
+
+
+def declare(name: str, kind: str, help: str) -> Metric:
+    if kind == "gauge":
+        return Reading(name, help, None, mark="sampled", upstream=True, differs="As old as the last sample.")
+    counter = Counter(name, help, None, mark="sampled", upstream=True, differs=_LOWER_BOUND, scale=10**9)
+    return Histogram(**vars(counter) | {"type": kind}, buckets=()) if kind == "histogram" else counter
+
+
+_SCHEDULER = (
+    declare(
+        "scheduler_scheduling_attempt_duration_seconds",
+        "histogram",
+        "Time of one attempt to schedule a pod: choosing a node, and binding.",
+    ),
+    declare("scheduler_scheduling_algorithm_duration_seconds", "histogram", "Time spent choosing a node."),
+    declare(
+        "scheduler_framework_extension_point_duration_seconds",
+        "histogram",
+        "Time in all plugins of one extension point. Bind is the bind request.",
+    ),
+    declare("rest_client_request_duration_seconds", "histogram", "Time of the target's calls to the API server."),
+    declare("rest_client_requests_total", "counter", "The target's calls to the API server."),
+    declare("scheduler_e2e_scheduling_duration_seconds", "histogram", "Time of one attempt, up to Kubernetes 1.23."),
+    declare("scheduler_binding_duration_seconds", "histogram", "Time of the bind request, up to Kubernetes 1.20."),
+    declare("scheduler_e2e_scheduling_latency_microseconds", "histogram", "Time of one attempt, in old releases."),
+    declare(
+        "scheduler_scheduling_algorithm_latency_microseconds",
+        "histogram",
+        "Time spent choosing a node, in old releases.",
+    ),
+    declare("scheduler_binding_latency_microseconds", "histogram", "Time of the bind request, in old releases."),
+    declare("rest_client_request_latency_microseconds_sum", "counter", "Total time of API calls, in old releases."),
+    declare("rest_client_request_latency_microseconds_count", "counter", "Timed API calls, in old releases."),
+    declare("rest_client_request_status_codes", "counter", "The target's calls to the API server, in old releases."),
+)
+
+NFD_BUILD_INFO = declare("nfd_master_build_info", "gauge", "nfd-master's version. The value is its start time.")
+_NFD = tuple(
+    declare(f"nfd_master_{name}", "counter" if name.endswith("_total") else "histogram", help)
+    for name, help in {
+        "node_update_requests_total": "Passes of nfd-master over a node.",
+        "node_updates_total": "Passes that changed a node's labels, annotations or resources.",
+        "node_feature_group_update_requests_total": "Evaluations of a NodeFeatureGroup.",
+        "node_update_failures_total": "Passes over a node that kept failing.",
+        "node_labels_rejected_total": "Labels that nfd-master refused, counted again on each pass.",
+        "node_extendedresources_rejected_total": "Extended resources that it refused, counted again on each pass.",
+        "node_taints_rejected_total": "Taints that nfd-master refused, counted again on each pass.",
+        "nodefeaturerule_processing_duration_seconds": "Time to apply one NodeFeatureRule to one node.",
+        "nodefeaturerule_processing_errors_total": "Rules that failed, counted for each node and pass.",
+    }.items()
+)
+_NFD_BEFORE_V0_17 = tuple(
+    replace(metric, name=metric.name.replace("nfd_master_", "nfd_"), help=f"{metric.name}, before NFD v0.17.")
+    for metric in _NFD
+)
+
+PRESETS = {"kube-scheduler": _SCHEDULER, "nfd-master": (NFD_BUILD_INFO, *_NFD, *_NFD_BEFORE_V0_17)}
