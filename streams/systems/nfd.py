@@ -1,3 +1,0 @@
-from streams.fold.system import System
-
-SYSTEM = System(name="nfd", table="node_features", kinds=(), metrics=())
