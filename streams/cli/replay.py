@@ -1,0 +1,27 @@
+"""`kubefold replay`."""
+
+import sys
+
+import click
+
+from streams.cli import options, source
+from streams.cli.times import TIME
+from streams.exposition.tables import Export, render, table_of
+from streams.fold.state import State
+from streams.history.timeline import until
+
+
+@click.command()
+@click.option("--at", type=TIME, help="A past moment, such as 2026-03-01T12:00:00Z or 36h; its own events count.")
+@source.log
+@options.export
+def replay(log: source.Log, export: Export, at: int | None) -> None:
+    """Fold the log from its start, and print what /metrics would serve.
+
+    FILES hold kubectl's JSON or YAML, or an export, and may be gzipped; - is standard input.
+    With --broker too, they are read first, as archives of what was trimmed from it.
+    """
+    state = State(log.rules.systems)
+    state.fold(until(log.records(), at))
+    sys.stdout.buffer.writelines(render([table_of(state)], export))
+    sys.stdout.buffer.flush()

@@ -1,0 +1,75 @@
+"""Where a command reads the log from: files, Kafka, or an archive and then Kafka."""
+
+import gc
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import click
+
+from streams.cli import options
+from streams.cli.progress import progress
+from streams.errors import UserError
+from streams.fold.records import Record
+from streams.log.connection import Connection
+from streams.log.convert import Converter
+from streams.log.files import read_records
+from streams.log.storing import stored
+from streams.systems.registry import Rules
+
+FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+OUTPUT = click.Path(dir_okay=False, allow_dash=True, readable=False, path_type=Path)
+
+
+def file_records(files: tuple[Path, ...], rules: Rules, cluster: str, *, redacted: bool = False) -> Iterator[Record]:
+    converter = Converter(rules.systems, cluster, partial(stored, rules.systems) if redacted else None)
+    size = sum(path.stat().st_size for path in files) if all(path.is_file() for path in files) else None
+    with progress(size, "reading", "bytes") as advance:
+        yield from read_records(files, converter, advance)
+
+
+def kafka_records(connection: Connection) -> Iterator[Record]:
+    from streams.log.events import KafkaLog
+
+    with KafkaLog(connection) as log, progress(log.size(), "reading") as advance:
+        yield from log.records(advance=advance)
+
+
+@dataclass(frozen=True)
+class Log:
+    files: tuple[Path, ...]
+    connection: Connection | None
+    cluster: str
+    rules: Rules
+
+    def records(self) -> Iterator[Record]:
+        """Bodies from files are not redacted. Standard input can be read only once."""
+        # A fold makes no cycles, and each full collection would walk its whole state.
+        gc.set_threshold(200_000, 50, 1000)
+        if self.files:
+            yield from file_records(self.files, self.rules, self.cluster)
+        if self.connection:
+            yield from kafka_records(self.connection)
+
+
+def _log(files: tuple[Path, ...], connection: Connection, cluster: str, rules: Rules) -> Log:
+    def typed(option: str) -> bool:
+        return click.get_current_context().get_parameter_source(option) is click.core.ParameterSource.COMMANDLINE
+
+    if not (files or connection.broker):
+        raise UserError("name the log to read: files, - for standard input, or --broker")
+    if not files and typed("cluster"):
+        raise UserError("--cluster names the cluster of objects in files; records in Kafka carry their own")
+    # KUBEFOLD_BROKER in the environment must not add a live cluster's numbers to those of a file.
+    return Log(files, connection if typed("broker") or not files else None, cluster, rules)
+
+
+log = options.bundle(
+    "log",
+    _log,
+    click.argument("files", nargs=-1, type=FILE),
+    options.kafka(required=False),
+    options.cluster,
+    options.rules,
+)

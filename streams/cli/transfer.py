@@ -1,0 +1,58 @@
+"""`kubefold publish` and `kubefold export`."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import click
+
+from streams.cli import options, source
+from streams.cli.progress import progress
+from streams.log import codec
+from streams.log.admin import Admin
+from streams.log.connection import Connection
+from streams.log.files import record_line, write_records
+from streams.log.writer import Message, Writer, message_for
+from streams.systems.registry import Rules
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=source.FILE)
+@options.kafka()
+@options.cluster
+@options.rules
+def publish(files: tuple[Path, ...], connection: Connection, cluster: str, rules: Rules) -> None:
+    """Put FILES on the topics, which are created if need be.
+
+    FILES hold kubectl's JSON or YAML, or an export, and may be gzipped; - is standard input. They are
+    read to the end first, so if any is malformed nothing is published. Fields that may hold secrets are left out.
+    """
+    with TemporaryFile() as checked:
+        count = 0
+        for record in source.file_records(files, rules, cluster, redacted=True):
+            checked.write(record_line(record))
+            count += 1
+        checked.seek(0)
+        with Admin(connection) as admin:
+            admin.ensure_topics()
+
+        def messages() -> Iterator[Message]:
+            with progress(count, "publishing") as advance:
+                for line in checked:
+                    yield message_for(codec.decode(line), connection.layout)
+                    advance(1)
+
+        with Writer(connection) as writer:
+            writer.write(messages())
+    log.info("published %d records", count)
+
+
+@click.command()
+@options.kafka()
+@click.option("--output", "-o", default="-", type=source.OUTPUT, help="The file; gzipped if its name ends in .gz.")
+def export(connection: Connection, output: Path) -> None:
+    """Write the whole log as JSON Lines, which `replay` and `publish` read."""
+    log.info("exported %d records", write_records(output, source.kafka_records(connection)))

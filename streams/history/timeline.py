@@ -1,0 +1,47 @@
+"""Time in the log. Each cluster and system has its own, and the log is not merged by time."""
+
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+
+from streams.errors import UserError
+from streams.fold.records import Malformed, Record, Snapshot
+from streams.log.layout import place_of
+
+
+def timestamp(time: int) -> str:
+    moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(milliseconds=time)
+    return moment.isoformat(timespec="milliseconds" if time % 1000 else "seconds").replace("+00:00", "Z")
+
+
+def before_start(time: int, start: int) -> UserError:
+    return UserError(f"{timestamp(time)} is before the start of the log, which is {timestamp(start)}")
+
+
+def before_snapshot(time: int, start: int) -> UserError:
+    return UserError(f"{before_start(time, start)}: for earlier times, name the archives that `trim` wrote first")
+
+
+def until(records: Iterable[Record], time: int | None) -> Iterable[Record]:
+    """The records that had been folded by `time`. At their end, a time before the log's start is refused."""
+    return records if time is None else _until(records, time)
+
+
+def _until(records: Iterable[Record], time: int) -> Iterator[Record]:
+    cut: dict[tuple[str, str], int] = {}
+    begun, trimmed = False, 0
+    for record in records:
+        if cut and (record.system, record.cluster) in cut and type(record) is not Malformed:
+            continue
+        if record.time > time:
+            cut[record.system, record.cluster] = record.time
+            if type(record) is Snapshot:
+                trimmed = max(trimmed, record.time)
+        elif type(record) is not Malformed:
+            begun = True
+            yield record
+        elif record.total or all(place_of(*shard) != (record.system, record.partition) for shard in cut):
+            yield record  # It has no time, only a place among the records of its partition.
+    if trimmed:
+        raise before_snapshot(time, trimmed)
+    if not begun:
+        raise before_start(time, min(cut.values())) if cut else UserError("the log is empty, so it has no past")
