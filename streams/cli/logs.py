@@ -1,7 +1,9 @@
 """Logs on standard error, as text or JSON."""
 
 import logging
+from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 
 import orjson
 
@@ -30,3 +32,10 @@ def configure_logging(log_format: str, log_level: str) -> None:
     for name in _NOISY_LIBRARIES:
         # Never below INFO: at DEBUG they print requests, credentials included.
         logging.getLogger(name).setLevel(logging.INFO if log_level == "debug" else logging.CRITICAL + 1)
+
+
+def same_logging() -> Callable[[], None]:
+    """A function, which can be pickled, that sets up another process to log as this one does."""
+    root = logging.getLogger()
+    as_json = isinstance(root.handlers[0].formatter, JsonFormatter)
+    return partial(configure_logging, "json" if as_json else "text", logging.getLevelName(root.level).lower())

@@ -1,7 +1,7 @@
 """Making, checking and measuring the topics."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Self
 
@@ -67,9 +67,10 @@ class Admin:
         with self._explaining():
             return {name: str(topic.get("topic_id")) for name, topic in self._describe().items()}
 
-    def spans(self) -> dict[Place, Span]:
-        """Of every partition of the event topics."""
-        partitions = {self._partition(place): place for place in self._layout.places}
+    def spans(self, systems: Collection[str] | None = None) -> dict[Place, Span]:
+        """Of every partition of the event topics, or of those of some systems."""
+        places = [place for place in self._layout.places if systems is None or place.system in systems]
+        partitions = {self._partition(place): place for place in places}
         with self._explaining():
             list_offsets = _patiently(self._client.list_partition_offsets)
             starts = list_offsets(dict.fromkeys(partitions, OffsetSpec.EARLIEST))
@@ -105,12 +106,11 @@ class Admin:
 
     def _create(self, topics: list[Topic]) -> None:
         replicas = min(3, len(self._client.describe_cluster()["brokers"]))
-        in_sync = {"min.insync.replicas": str(max(1, replicas - 1))}
         wanted = {
             topic.name: {
                 "num_partitions": topic.partitions,
                 "replication_factor": replicas,
-                "configs": {**topic.required, **topic.advised, **in_sync},
+                "configs": topic.settings(replicas),
             }
             for topic in topics
         }

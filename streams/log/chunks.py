@@ -17,7 +17,7 @@ def split(name: str, pieces: Iterable[bytes]) -> list[tuple[bytes, bytes]]:
     """The keys and values of the records for the value that `pieces` make up."""
     chunker = zstandard.ZstdCompressor(level=1, write_checksum=True).chunker(chunk_size=CHUNK_BYTES)
     chunks = [chunk for piece in pieces for chunk in chunker.compress(piece)]
-    chunks += chunker.finish()
+    chunks += chunker.finish()  # type: ignore[no-untyped-call]
     return [(f"{name}#{index}/{len(chunks)}".encode(), chunk) for index, chunk in enumerate(chunks)]
 
 

@@ -1,6 +1,6 @@
 """Records as bytes."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import orjson
@@ -23,6 +23,9 @@ class NewerFormat(UserError):
     """Skipping such a record would give wrong numbers for good, so whoever meets one must stop."""
 
 
+T = TypeVar("T")
+
+
 class _Versioned(msgspec.Struct):
     v: int
 
@@ -37,6 +40,15 @@ def decode(data: bytes) -> Record:
         _refuse_newer(data)
         raise
     return record
+
+
+def decode_as(data: bytes, expected: type[T]) -> T:
+    """Any other stored value that has a version `v`."""
+    try:
+        return msgspec.json.decode(data, type=expected)
+    except msgspec.ValidationError:
+        _refuse_newer(data)
+        raise
 
 
 def _refuse_newer(data: bytes) -> None:

@@ -1,7 +1,7 @@
 """The log in Kafka as records: each partition's snapshot, if it has been trimmed, and then its events."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple, Self
@@ -88,12 +88,12 @@ class SnapshotName(NamedTuple):
 class KafkaLog:
     """The log as it stood when this was opened."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, systems: Collection[str] | None = None) -> None:
         self.layout = connection.layout
         with Admin(connection) as admin:
             admin.require_log()
             self.topic_ids = admin.topic_ids()
-            self.spans = admin.spans()
+            self.spans = admin.spans(systems)
         self._reader = Reader(connection)
 
     def __enter__(self) -> Self:
@@ -113,9 +113,9 @@ class KafkaLog:
         for place in self.spans if ends is None else ends:
             start, restored = self.origin(place)
             yield from restored
-            for offsets, batch in self.batches(place, start, ends[place] if ends else None):
-                yield from batch
-                advance(len(offsets))
+            for messages in self.messages(place, start, ends[place] if ends else None):
+                yield from decode_messages(place, messages)
+                advance(len(messages))
 
     def origin(self, place: Place) -> tuple[int, Iterator[Record]]:
         """The first offset to fold, and the records that stand for all before it."""
@@ -129,11 +129,10 @@ class KafkaLog:
             raise MissingRecords(self.layout, place, start)
         return whole[0].offset, map(codec.decode, self._snapshots.lines(str(whole[0])))
 
-    def batches(self, place: Place, start: int, end: int | None = None) -> Iterator[tuple[list[int], Iterator[Record]]]:
-        """Offsets, and the records at them."""
+    def messages(self, place: Place, start: int, end: int | None = None) -> Iterator[list[Any]]:
+        """Batches for `decode_messages`."""
         span = Span(start, self.spans[place].end if end is None else end)
-        for messages in self._reader.messages(self.layout.events(place.system), place.partition, span):
-            yield [message.offset for message in messages], decode_messages(place, messages)
+        return self._reader.messages(self.layout.events(place.system), place.partition, span)
 
     def snapshots_of(self, place: Place) -> list[SnapshotName]:
         """Earliest first, torn ones included."""

@@ -45,6 +45,9 @@ class Topic(NamedTuple):
     required: Mapping[str, str]  # anything else would lose data
     advised: Mapping[str, str]
 
+    def settings(self, replicas: int) -> dict[str, str]:
+        return {**self.required, **self.advised, "min.insync.replicas": str(max(1, replicas - 1))}
+
 
 @dataclass(frozen=True)
 class Layout:

@@ -2,10 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable, Iterator
+from functools import partial
 from typing import Any, Self, TypeVar
 
+import aiokafka.client
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import KafkaError, OffsetOutOfRangeError
+from aiokafka.protocol.metadata import MetadataRequest
 
 from streams.errors import UserError
 from streams.log.admin import Span
@@ -15,8 +18,14 @@ _PATIENCE_SECONDS = 30
 T = TypeVar("T")
 
 
+def forbid_topic_creation() -> None:
+    """aiokafka has no setting for this, and a deleted topic would come back with the broker's own defaults."""
+    aiokafka.client.MetadataRequest = partial(MetadataRequest, allow_auto_topic_creation=False)
+
+
 def new_consumer(connection: Connection, **settings: Any) -> Any:
     """Call it with an event loop running."""
+    forbid_topic_creation()
     return AIOKafkaConsumer(
         **connection.client_settings(), enable_auto_commit=False, request_timeout_ms=10_000, **settings
     )

@@ -1,0 +1,88 @@
+"""`kubefold rebuild` and `kubefold verify`."""
+
+import logging
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from streams.cli import options
+from streams.cli.progress import progress
+from streams.errors import UserError
+
+if TYPE_CHECKING:
+    from streams.log.connection import Connection
+    from streams.systems.registry import Rules
+    from streams.worker.replica import Replica
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@options.logs
+@options.kafka()
+@options.rules
+@click.option("--dry-run", is_flag=True, help="Only print the series that would change, as old -> new.")
+@click.option("--accept-loss", is_flag=True, help="Go on although records are gone. Stop the watchers first.")
+def rebuild(connection: "Connection", rules: "Rules", dry_run: bool, accept_loss: bool) -> None:
+    """Recompute the tables from the topics. Give it the workers' --config.
+
+    Running workers answer from the old tables until the new ones have caught up.
+    """
+    from streams.log.admin import Admin
+    from streams.log.events import KafkaLog
+    from streams.worker import control
+    from streams.worker import rebuild as rebuilding
+    from streams.worker.inspection import StoredTables
+
+    if dry_run and accept_loss:
+        raise UserError("--accept-loss writes to the log, so it cannot be a --dry-run")
+    stored = StoredTables(connection)
+    if dry_run:
+        changes = _compare(stored.of_rules(rules.digest) or stored.last_written(), connection, rules)
+        log.info("%d series would change", len(changes))
+        return
+    with Admin(connection) as admin:
+        admin.ensure_topics()
+    if accept_loss:
+        for place in rebuilding.accept_loss(connection):
+            log.warning("the counters of partition %s start again", place)
+        log.warning("now start the watchers, which will list every object again")
+    else:
+        control.check_identity(connection.layout, stored.stored_identity, stored.identity)
+    with KafkaLog(connection) as kafka_log, progress(kafka_log.size(), "rebuilding") as advance:
+        rebuilding.rebuild(connection, rules, kafka_log, stored.rebuild, advance)
+    click.echo(f"rebuilt the tables from {kafka_log.size():,} records")
+
+
+@click.command()
+@options.logs
+@options.kafka()
+@options.rules
+def verify(connection: "Connection", rules: "Rules") -> None:
+    """Compare the live tables with a fresh replay at the same offsets. Give it the workers' --config.
+
+    If they differ it prints the series, as live -> replayed, and exits 1.
+    """
+    from streams.worker.inspection import StoredTables
+
+    live = StoredTables(connection).of_rules(rules.digest)
+    if live is None:
+        raise UserError(
+            "there are no tables to verify for these rules: start a worker, "
+            "and use the same kubefold release, --config and --local-queue-metrics as it does"
+        )
+    if _compare(live, connection, rules):
+        sys.exit(1)
+    click.echo(f"the tables equal a replay of the log, up to record {sum(live.offsets().values()):,}")
+
+
+def _compare(live: "Replica | None", connection: "Connection", rules: "Rules") -> list[str]:
+    from streams.log.events import KafkaLog
+    from streams.worker.rebuild import differences
+
+    with KafkaLog(connection) as kafka_log, progress(kafka_log.size(), "replaying") as advance:
+        found = differences(live, rules, kafka_log, advance)
+    for line in found:
+        click.echo(line)
+    return found

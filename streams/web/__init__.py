@@ -1,0 +1,1 @@
+"""The HTTP server that workers and watchers share: probes, telemetry, TLS and the token."""

@@ -1,0 +1,132 @@
+"""The server. Only the two probes answer without the token."""
+
+import asyncio
+import hmac
+import os
+import socket
+import ssl
+import threading
+from base64 import b64decode
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from aiohttp import web
+from aiohttp.typedefs import Handler, Middleware
+from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client.aiohttp import make_aiohttp_handler
+
+from streams.errors import UserError
+
+NotReady = Callable[[], str | None]
+"""Gives the reason why the process is not ready, or None if it is."""
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """A port that is already bound, so that one in use is reported before anything else has started."""
+
+    listener: socket.socket
+    tls: ssl.SSLContext | None = None
+    token: str | None = field(default=None, repr=False)
+
+    @property
+    def url(self) -> str:
+        host, port = self.listener.getsockname()[:2]
+        return f"{'https' if self.tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
+
+
+def open_endpoint(
+    address: tuple[str, int], cert_file: Path | None = None, key_file: Path | None = None, token: str | None = None
+) -> Endpoint:
+    tls = None
+    if cert_file:
+        tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        try:
+            tls.load_cert_chain(cert_file, key_file)
+        except OSError as error:
+            raise UserError(
+                f"cannot load the certificate {cert_file} and its key ({error}): both must be PEM"
+            ) from None
+    host, port = address
+    try:
+        listener = socket.create_server(address, family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = os.strerror(error.errno).lower() if error.errno and error.errno > 0 else "no such host"
+        raise UserError(f"cannot listen on {host}:{port}: {cause}; choose another address with --listen") from None
+    return Endpoint(listener, tls, token)
+
+
+def process_registry() -> CollectorRegistry:
+    registry = CollectorRegistry()
+    ProcessCollector(registry=registry)
+    return registry
+
+
+@asynccontextmanager
+async def serving(
+    endpoint: Endpoint, registry: CollectorRegistry, not_ready: NotReady, routes: Iterable[web.RouteDef] = ()
+) -> AsyncIterator[None]:
+    async def healthz(request: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def readyz(request: web.Request) -> web.Response:
+        refuse_if(not_ready())
+        return web.Response(text="ok\n")
+
+    app = web.Application(middlewares=[_requiring(endpoint.token)] if endpoint.token else [])
+    telemetry = make_aiohttp_handler(registry)
+    app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/telemetry", telemetry)])
+    app.add_routes(routes)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
+    await runner.setup()
+    try:
+        await web.SockSite(runner, endpoint.listener, ssl_context=endpoint.tls).start()
+        yield
+    finally:
+        await runner.cleanup()
+
+
+@contextmanager
+def serving_in_background(endpoint: Endpoint, registry: CollectorRegistry, not_ready: NotReady) -> Iterator[None]:
+    """For a program that has no event loop of its own."""
+    loop = asyncio.new_event_loop()
+    server = serving(endpoint, registry, not_ready)
+    loop.run_until_complete(server.__aenter__())
+    thread = threading.Thread(target=loop.run_forever, name="web", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.run_until_complete(server.__aexit__(None, None, None))
+        loop.close()
+
+
+def refuse_if(reason: str | None) -> None:
+    if reason:
+        raise web.HTTPServiceUnavailable(text=f"not ready: {reason}\n", headers={"Retry-After": "1"})
+
+
+def _requiring(token: str) -> Middleware:
+    @web.middleware
+    async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if request.path not in ("/healthz", "/readyz") and not hmac.compare_digest(_offered(request), token.encode()):
+            # A browser cannot send a bearer token, but will ask for a password.
+            challenge = {"WWW-Authenticate": 'Basic realm="kubefold: the token is the password"'}
+            raise web.HTTPUnauthorized(text="a bearer token is required\n", headers=challenge)
+        return await handler(request)
+
+    return check
+
+
+def _offered(request: web.Request) -> bytes:
+    scheme, _, credentials = request.headers.get("Authorization", "").partition(" ")
+    with suppress(ValueError):
+        if scheme.lower() == "bearer":
+            return credentials.strip().encode()
+        if scheme.lower() == "basic":
+            return b64decode(credentials).partition(b":")[2]
+    return b""

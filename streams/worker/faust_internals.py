@@ -1,0 +1,158 @@
+"""All that reaches into Faust, for faust-streaming 0.15.3. tests/worker/test_faust_internals.py fails if it moves.
+
+Stock Faust delivers records one at a time, at about 100 microseconds each, and resumes from the group's
+committed offsets, which a crash leaves out of step with the tables. Here an agent gets each fetch of a
+partition as one event, and reading resumes from the offset that is stored with the state.
+"""
+
+import asyncio
+from collections.abc import Callable, Iterable, Mapping, MutableMapping
+from dataclasses import replace
+from time import monotonic
+from typing import Any
+
+import faust
+from aiokafka import TopicPartition
+from faust.transport.drivers import aiokafka as driver
+from faust.types import TP
+
+# Faust drops a record whose offset is below one that it has seen, even after a seek. Batches all get this one.
+_BATCH_OFFSET = 1 << 62
+# A round of fetching, folding and publishing costs as much as a hundred events, so let events gather.
+_ROUND_SECONDS = 0.2
+_BACKLOG_RECORDS = 500
+
+
+class Batches(faust.Schema[Any, Any]):
+    """The value of an event is the list of aiokafka records that one fetch gave for one partition."""
+
+    def loads_key(self, app: Any, message: Any, **_: Any) -> None:
+        return None
+
+    def loads_value(self, app: Any, message: Any, **_: Any) -> Any:
+        return message.value
+
+
+class _ConsumerThread(driver.AIOKafkaConsumerThread):
+    _fetching: set[TP] | None = None
+    _assignment: object = None
+    _next_round = 0.0
+
+    async def on_start(self) -> None:
+        await super().on_start()
+        # Faust fixes the wait at 1.5 s, and a partition that is resumed or drained sits it out.
+        fetcher = self._ensure_consumer()._fetcher
+        fetcher._fetch_max_wait_ms, fetcher._prefetch_backoff = 500, 1.0
+
+    async def _fetch_records(
+        self, consumer: Any, active_partitions: set[TP], timeout: float | None = None, max_records: int | None = None
+    ) -> Any:
+        # Faust skips this check, and after a fatal group error would stay alive and idle for good.
+        consumer._coordinator.check_errors()
+        self._pause_all_but(consumer, set(active_partitions))
+        await asyncio.sleep(self._next_round - monotonic())
+        fetched = await super()._fetch_records(consumer, active_partitions, timeout, max_records)
+        changelogs = self.app.tables.changelog_topics
+        if fetched and changelogs.isdisjoint(tp.topic for tp in fetched):
+            in_backlog = sum(map(len, fetched.values())) >= _BACKLOG_RECORDS
+            self._next_round = 0 if in_backlog else monotonic() + _ROUND_SECONDS
+        return {
+            tp: records if tp.topic in changelogs else [replace(records[-1], offset=_BATCH_OFFSET, value=records)]
+            for tp, records in fetched.items()
+        }
+
+    def _pause_all_but(self, consumer: Any, active: set[TP]) -> None:
+        """Faust's own pause only stops delivery: aiokafka would go on asking for every changelog."""
+        assignment = consumer._subscription.subscription.assignment
+        if assignment and (active != self._fetching or assignment is not self._assignment):
+            self._fetching, self._assignment = active, assignment
+            consumer.pause(*(assignment.tps - active))
+            consumer.resume(*(tp for tp in assignment.tps if tp in active))
+
+    async def seek_assigned(self, offsets: Mapping[TP, int]) -> None:
+        consumer = self._ensure_consumer()
+        for tp in consumer.assignment() & offsets.keys():
+            consumer.seek(TopicPartition(*tp), offsets[tp])
+
+
+class _Consumer(driver.Consumer):
+    _thread: _ConsumerThread
+    app: "App"
+
+    def _new_consumer_thread(self) -> _ConsumerThread:
+        return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
+
+    async def seek_to_committed(self) -> Mapping[TP, int]:
+        await self.app.seek(self.app.resume_offsets())
+        return {}
+
+
+class _Transport(driver.Transport):
+    Consumer = _Consumer
+
+
+class App(faust.App):
+    """`resume_offsets` gives, for each event partition, the offset of the next record that its state needs."""
+
+    resume_offsets: Callable[[], Mapping[TP, int]]
+
+    def _new_transport(self) -> _Transport:
+        return _Transport(self.conf.broker_consumer, self, loop=self.loop)
+
+    def _create_directories(self) -> None:
+        """The tables are in memory, so a worker runs on a read-only file system."""
+
+    async def seek(self, offsets: Mapping[TP, int]) -> None:
+        thread = self._consumer_thread()
+        await thread.call_thread(thread.seek_assigned, offsets)
+
+    def log_end(self, tp: TP) -> int:
+        """As of the last fetch; 0 if there has been none."""
+        try:
+            return self._consumer_thread().highwater(TopicPartition(*tp)) or 0
+        except AssertionError:  # aiokafka's way of saying that the partition has just been revoked
+            return 0
+
+    async def write_changelog(self, table: Any, partition: int, writes: Iterable[tuple[bytes, bytes | None]]) -> None:
+        """Set keys, or delete them, and raise unless Kafka has them all.
+
+        `table[key] = value` works only inside an event, and only logs a write that the broker rejects.
+        """
+        writes = list(writes)
+        topic = table.changelog_topic_name
+        sent = [await self.producer.send(topic, key, value, partition, None, None) for key, value in writes]
+        await asyncio.gather(*sent)
+        for key, value in writes:
+            if value is None:
+                contents(table).pop(key, None)
+            else:
+                contents(table)[key] = value
+                table.data._key_partition[key] = partition  # so that it goes when the partition does
+
+    async def leave_group(self) -> None:
+        """At once: an orderly `stop` takes seconds, and nothing is left to flush."""
+        thread = self._consumer_thread()
+        await thread.call_thread(thread._ensure_consumer()._coordinator._maybe_leave_group)
+
+    def crash_reason_of_any(self) -> BaseException | None:
+        """A service that crashes stops itself and its parents, but not the process."""
+        services: list[Any] = [self, self.consumer, self._fetcher, self._consumer_thread(), self._recovery]
+        return next((service._crash_reason for service in services if service.crashed), None)
+
+    def recovery_progress(self) -> int:
+        """A number that changes while changelogs are being read."""
+        return sum(filter(None, self._recovery.active_offsets.values()))
+
+    @property
+    def _recovery(self) -> Any:
+        return self.tables.recovery  # type: ignore[attr-defined]
+
+    def _consumer_thread(self) -> _ConsumerThread:
+        assert isinstance(self.consumer, _Consumer)
+        return self.consumer._thread
+
+
+def contents(table: Any) -> MutableMapping[bytes, bytes]:
+    """The table's own dictionary."""
+    data: MutableMapping[bytes, bytes] = table.data.data
+    return data

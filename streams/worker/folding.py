@@ -1,0 +1,102 @@
+"""The process in which the Faust app runs: `python -m streams.worker.folding`, started by the worker.
+
+It is a process of its own so that a scrape never stalls a fold, the probes answer whatever Faust
+does, and the answer to any trouble is the same: exit, and resume from the checkpoints.
+"""
+
+import asyncio
+import gc
+import logging
+import os
+import pickle
+import signal
+import sys
+import threading
+from contextlib import suppress
+from time import monotonic
+from typing import NoReturn
+
+from streams.errors import UserError
+from streams.log.connection import KafkaUnavailable
+from streams.log.reader import forbid_topic_creation
+from streams.systems.registry import Rules
+from streams.worker.app import SystemAgent, new_app
+from streams.worker.faust_internals import App
+from streams.worker.supervisor import Orders
+
+log = logging.getLogger("streams.worker.folding")
+
+# Faust can wait for ever in a rebalance. One that reads no changelog and restores nothing for this long has.
+STUCK_SECONDS = 20
+
+
+def leave(error: BaseException) -> NoReturn:
+    """At once, and writing nothing: the state may hold half a batch. Standard output goes to the worker."""
+    if isinstance(error, UserError) and not isinstance(error, KafkaUnavailable):
+        print(error, flush=True)
+        os._exit(2)
+    expected = isinstance(error, UserError | TimeoutError) or "kafka" in type(error).__module__
+    log.warning("folding stops and will resume from its checkpoints: %r", error, exc_info=None if expected else error)
+    os._exit(1)
+
+
+async def fold(orders: Orders) -> None:
+    rules = Rules(orders.local_queues, orders.config)
+    if orders.again and rules.digest != orders.generation.rules:
+        raise UserError("kubefold was upgraded while this worker ran: start it again")
+    stopping = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopping.set)
+    forbid_topic_creation()
+    app = new_app(orders.connection, orders.generation)
+    agents = [SystemAgent(app, orders.connection, orders.generation, each, leave) for each in rules.systems.values()]
+    app.resume_offsets = lambda: {tp: offset for agent in agents for tp, offset in agent.resume_offsets().items()}
+
+    work = [app.start(), _watch_over(app, agents), *(agent.publish_forever() for agent in agents)]
+    tasks = [asyncio.create_task(each) for each in work]
+    for task in tasks:
+        task.add_done_callback(lambda done: (error := done.exception()) and leave(error))
+    await stopping.wait()
+    with suppress(Exception):
+        await asyncio.wait_for(asyncio.gather(*(agent.publish(stopping=True) for agent in agents)), 15)
+    with suppress(Exception):
+        await asyncio.wait_for(app.leave_group(), 2)
+    os._exit(0)
+
+
+async def _watch_over(app: App, agents: list[SystemAgent]) -> None:
+    progress, since = None, monotonic()
+    while True:
+        await asyncio.sleep(1)
+        if error := app.crash_reason_of_any():
+            raise error
+        settled = app.rebalancing_count and not app.rebalancing
+        recovered = app.recovery_progress()
+        if settled or recovered != progress or any(agent.busy.locked() for agent in agents):
+            progress, since = recovered, monotonic()
+        elif monotonic() - since > STUCK_SECONDS:
+            raise TimeoutError(f"the consumer group made no progress for {STUCK_SECONDS} s")
+        for agent in agents:
+            await agent.revive_stalled()
+
+
+def _exit_with_worker() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the worker, which stops things in order.
+    orders: Orders = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=_exit_with_worker, daemon=True).start()
+    orders.configure_logging()
+    # The state has no cycles, and with the default thresholds the collector would scan it again and again.
+    gc.freeze()
+    gc.set_threshold(100_000, 20, 50)
+    try:
+        asyncio.new_event_loop().run_until_complete(fold(orders))
+    except Exception as error:
+        leave(error)
+
+
+if __name__ == "__main__":
+    main()

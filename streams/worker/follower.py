@@ -1,0 +1,128 @@
+"""Follows the changelogs of all tables, so that every worker can serve the whole answer.
+
+It reads them outside the consumer group. Faust's global tables stand still during a rebalance, and
+cannot tell how far behind they are.
+"""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from time import monotonic
+from typing import Any
+
+from aiokafka import TopicPartition
+from aiokafka.errors import KafkaError
+
+from streams.log.connection import Connection
+from streams.log.layout import Place
+from streams.log.reader import new_consumer
+from streams.worker import control
+from streams.worker.changelog import Generation
+from streams.worker.replica import Changelog, Replica
+
+log = logging.getLogger(__name__)
+
+MAX_BEHIND_SECONDS = 5
+
+
+class Follower:
+    def __init__(self, connection: Connection, generation: Generation, on_rebuild: Callable[[], None]) -> None:
+        layout = connection.layout
+        self._connection = connection
+        self._on_rebuild = on_rebuild
+        self._control = TopicPartition(layout.control, 0)
+        self._places = {TopicPartition(layout.changelog(each.system), each.partition): each for each in layout.places}
+        self._events = {TopicPartition(layout.events(each.system), each.partition): each for each in layout.places}
+        self._changelogs = {place: Changelog() for place in layout.places}
+        self.newest = Replica(generation, self._changelogs)
+        self.served: Replica | None = None  # an older generation, while the newest catches up
+        self.log_ends: Mapping[Place, int] = {}
+        self._goal: Mapping[Place, int] | None = None  # what the newest must reach before it is served
+        self._read_to: dict[Any, int] = {}
+        self._probes: deque[tuple[float, Mapping[Any, int]]] = deque(maxlen=10)  # when, and the ends just after
+        self._current_at = float("-inf")
+
+    @property
+    def seconds_behind(self) -> float:
+        """At most this far behind the changelogs."""
+        return monotonic() - self._current_at
+
+    def not_ready(self) -> str | None:
+        if self.seconds_behind > MAX_BEHIND_SECONDS:
+            return "this worker's copy of the tables is not known to be current"
+        return None if self.served else "the tables have not yet caught up with the log"
+
+    async def run(self) -> None:
+        """Until cancelled. It outlasts any outage of Kafka."""
+        while True:
+            consumer = new_consumer(
+                self._connection, auto_offset_reset="earliest", fetch_max_wait_ms=500, retry_backoff_ms=250
+            )
+            try:
+                await consumer.start()
+                consumer.assign([*self._places, self._control])
+                for partition, offset in self._read_to.items():
+                    consumer.seek(partition, offset)
+                async with asyncio.TaskGroup() as tasks:
+                    tasks.create_task(self._read(consumer))
+                    tasks.create_task(self._probe(consumer))
+            except* (KafkaError, OSError) as errors:
+                log.debug("following the changelogs failed: %r", errors.exceptions[0])
+            finally:
+                with suppress(KafkaError, OSError):
+                    await asyncio.wait_for(consumer.stop(), 2)
+            await asyncio.sleep(0.5)
+
+    async def _read(self, consumer: Any) -> None:
+        while True:
+            fetched = await consumer.getmany(timeout_ms=60_000)
+            for partition, messages in fetched.items():
+                for message in messages:
+                    if partition == self._control:
+                        self._note_control(message)
+                    elif message.key:
+                        self._changelogs[self._places[partition]].put(message.key, message.value)
+                self._read_to[partition] = messages[-1].offset + 1
+            # At the start, most of what is read is deleted again further on: do not apply it.
+            if self._current_at > 0:
+                self._catch_up([self._places[partition] for partition in fetched if partition in self._places])
+            self._review()
+
+    async def _probe(self, consumer: Any) -> None:
+        while True:
+            asked = monotonic()
+            ends = await asyncio.wait_for(consumer.end_offsets([*self._places, self._control, *self._events]), 4)
+            self.log_ends = {place: ends.pop(partition) for partition, place in self._events.items()}
+            self._goal = self._goal or self.log_ends
+            self._probes.append((asked, ends))
+            self._review()
+            await asyncio.sleep(1)
+
+    def _note_control(self, message: Any) -> None:
+        if message.key == control.REBUILD_KEY:
+            number = control.rebuild_number(message.value)
+            if number > self.newest.generation.rebuild:
+                self.newest, self._goal = (
+                    Replica(self.newest.generation._replace(rebuild=number), self._changelogs),
+                    None,
+                )
+                self.newest.catch_up()
+                self._on_rebuild()
+
+    def _catch_up(self, places: list[Place] | None = None) -> None:
+        self.newest.catch_up(places)
+        if self.served and self.served is not self.newest:
+            self.served.catch_up(places)
+
+    def _review(self) -> None:
+        while self._probes and all(self._read_to.get(each, 0) >= end for each, end in self._probes[0][1].items()):
+            if self._current_at < 0:
+                self._catch_up()
+            self._current_at = self._probes.popleft()[0]
+        newest, served = self.newest, self.served
+        caught_up = served is not newest and self._current_at > 0 and self._goal and newest.has_reached(self._goal)
+        if caught_up and (served is None or newest.has_reached(served.offsets())):
+            log.info("the tables have caught up with the log (generation %s)", newest.generation)
+            self.served = newest

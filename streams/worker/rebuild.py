@@ -1,0 +1,71 @@
+"""Recomputing the tables from the log, and comparing them with it."""
+
+from collections.abc import Callable
+from time import time_ns
+
+from streams.errors import UserError
+from streams.exposition.diff import changed_series
+from streams.exposition.tables import Export, Table, render, table_of
+from streams.fold.records import FORMAT
+from streams.fold.state import State
+from streams.log.connection import Connection
+from streams.log.events import KafkaLog, MissingRecords
+from streams.log.layout import Place
+from streams.log.reader import Reader
+from streams.log.writer import Message, Writer
+from streams.systems.registry import Rules
+from streams.worker import control
+from streams.worker.partition import Partition
+from streams.worker.replica import Replica
+
+Advance = Callable[[int], object]
+_EVERYTHING = Export(series_limit=1 << 62)
+
+
+def rebuild(connection: Connection, rules: Rules, log: KafkaLog, after: int, advance: Advance) -> None:
+    """Write a new generation, and only then name it the present one: a rebuild that dies has changed nothing."""
+    layout = connection.layout
+    number = max(after + 1, time_ns() // 1_000_000)
+    identity = control.identity(layout, log.topic_ids)
+    generation = control.generation(rules.digest, identity, number)
+    with Writer(connection) as writer:
+        for place in log.spans:
+            partition = Partition.from_log(place, generation, rules.systems, log)
+            for messages in log.messages(place, partition.offset):
+                partition.fold(messages)
+                advance(len(messages))
+            now = time_ns() // 1_000_000
+            writes = partition.totals(now) + partition.checkpoint(now)
+            writer.write(Message(layout.changelog(place.system), place.partition, *write) for write in writes)
+        writer.write([control.message(layout, identity), control.message(layout, control.Rebuild(FORMAT, number))])
+
+
+def accept_loss(connection: Connection) -> list[Place]:
+    """Let an empty snapshot stand for records that are gone, and have the watchers list everything again."""
+    layout, lost = connection.layout, []
+    with KafkaLog(connection) as log, Reader(connection) as reader, Writer(connection) as writer:
+        writer.write(Message(layout.positions, 0, key, None) for key in reader.latest(layout.positions))
+        for place, span in log.spans.items():
+            try:
+                log.origin(place)
+            except MissingRecords:
+                lost.append(place)
+                writer.write(log.snapshot_messages(place, span.start, iter(())))
+    return lost
+
+
+def differences(live: Replica | None, rules: Rules, log: KafkaLog, advance: Advance) -> list[str]:
+    """How a fresh replay differs from the live tables, at their own offsets; with no tables, at the log's end."""
+    found = []
+    for place, span in log.spans.items():
+        table, end = (live.partitions[place].table, live.partitions[place].offset) if live else (Table(), span.end)
+        if end > span.end:
+            raise UserError(f"the tables are ahead of the log in {place}, so Kafka has lost records")
+        if end and end < log.origin(place)[0]:
+            raise UserError(f"the tables are behind the last trim in {place}: let a worker catch up, then try again")
+        state = State(rules.systems)
+        state.fold(log.records({place: end}, advance) if end else ())
+        was, now = (b"".join(render([each], _EVERYTHING)) for each in (table, table_of(state)))
+        if was != now:
+            found += changed_series(was, now) or [f"{place}: the same series, with other help text or in another form"]
+    return found

@@ -1,0 +1,112 @@
+"""A worker: the folding process, a copy of all the tables, and the web view of that copy."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from time import monotonic
+
+from prometheus_client import CollectorRegistry
+
+from streams.exposition.tables import Export
+from streams.log.admin import Admin
+from streams.log.connection import Connection, KafkaUnavailable
+from streams.log.reader import Reader
+from streams.log.writer import Writer
+from streams.systems.registry import Rules
+from streams.web.server import Endpoint, serving
+from streams.worker import control, view
+from streams.worker.changelog import Generation
+from streams.worker.follower import MAX_BEHIND_SECONDS, Follower
+from streams.worker.supervisor import Orders, Supervisor
+from streams.worker.telemetry import register_telemetry
+
+log = logging.getLogger(__name__)
+
+
+class TopicsReplaced(Exception):
+    """A topic was deleted under the worker, so the offsets that it holds mean nothing any more."""
+
+
+class Worker:
+    def __init__(
+        self, connection: Connection, rules: Rules, export: Export, configure_logging: Callable[[], None]
+    ) -> None:
+        self._connection, self._rules, self._export = connection, rules, export
+        self._configure_logging = configure_logging
+        self._supervisor = Supervisor()
+        self._topic_ids: Mapping[str, str] = {}
+        self.follower = self._prepare()
+
+    def run(self, endpoint: Endpoint, registry: CollectorRegistry, stop: threading.Event) -> None:
+        register_telemetry(registry, lambda: self.follower, self._supervisor)
+        asyncio.run(self._serve(endpoint, registry, stop))
+
+    def _prepare(self) -> Follower:
+        """Make the topics, and find the present generation."""
+        connection, layout = self._connection, self._connection.layout
+        with Admin(connection) as admin:
+            admin.ensure_topics()
+            self._topic_ids = admin.topic_ids()
+        with Reader(connection) as reader:
+            stored = reader.latest(layout.control)
+        identity = control.identity(layout, self._topic_ids)
+        control.check_identity(layout, stored.get(control.LOG_KEY), identity)
+        if control.LOG_KEY not in stored:
+            with Writer(connection) as writer:
+                writer.write([control.message(layout, identity)])
+        rebuild = control.rebuild_number(stored.get(control.REBUILD_KEY))
+        return Follower(connection, control.generation(self._rules.digest, identity, rebuild), self._supervisor.restart)
+
+    async def _serve(self, endpoint: Endpoint, registry: CollectorRegistry, stop: threading.Event) -> None:
+        routes = view.routes(lambda: self.follower, self._export)
+        async with serving(endpoint, registry, lambda: self.follower.not_ready(), routes):
+            log.info("serving %s/metrics", endpoint.url)
+            work = asyncio.create_task(self._work())
+            work.add_done_callback(lambda _: stop.set())
+            await asyncio.to_thread(stop.wait)
+            work.cancel()
+            with suppress(asyncio.CancelledError):
+                await work
+
+    async def _work(self) -> None:
+        while True:
+            try:
+                async with asyncio.TaskGroup() as tasks:
+                    tasks.create_task(self.follower.run())
+                    tasks.create_task(self._supervisor.run(self._orders))
+                    tasks.create_task(self._watch_topics())
+            except ExceptionGroup as errors:
+                if not isinstance(errors.exceptions[0], TopicsReplaced):
+                    raise errors.exceptions[0] from None
+            log.warning("a topic was deleted; the tables are read, or folded, afresh")
+            while True:
+                with suppress(KafkaUnavailable):
+                    self.follower = await asyncio.to_thread(self._prepare)
+                    break
+
+    def _orders(self) -> Orders:
+        generation: Generation = self.follower.newest.generation
+        rules = self._rules
+        return Orders(self._connection, rules.local_queues, rules.config, generation, self._configure_logging)
+
+    async def _watch_topics(self) -> None:
+        """Looks whenever the follower is in trouble, and now and then besides."""
+        looked, cut_off = monotonic(), False
+        await asyncio.sleep(MAX_BEHIND_SECONDS)
+        while True:
+            await asyncio.sleep(1)
+            in_trouble = self.follower.seconds_behind > MAX_BEHIND_SECONDS
+            if in_trouble != cut_off:
+                cut_off = in_trouble
+                log.warning("behind the changelogs, so answering 503" if cut_off else "following the changelogs again")
+            if in_trouble or monotonic() - looked > 15:
+                looked = monotonic()
+                with suppress(KafkaUnavailable):
+                    if await asyncio.to_thread(self._present_topic_ids) != self._topic_ids:
+                        raise TopicsReplaced
+
+    def _present_topic_ids(self) -> Mapping[str, str]:
+        with Admin(self._connection) as admin:
+            return admin.topic_ids()
