@@ -1,0 +1,114 @@
+"""What kubefold's own types have in common: the elements that `path` selects, and the `when` filter."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
+from typing import Any
+
+from streams.systems.custom import model
+from streams.systems.custom.definitions import DEFAULT_KEYS
+from streams.systems.custom.labelling import LabelSet, label, labeller, series_text
+from streams.systems.custom.paths import EVERY, Getter, getter
+from streams.systems.custom.values import as_text
+
+Test = Callable[[Any], bool]
+Element = tuple[int | str, Any]  # its position, or its key in a map; and its value
+
+
+def selector(rule: model.Elements) -> Callable[[Any], Iterable[Element]]:
+    """A list gives its elements, a map its entries if `labelFromKey` is set, and anything else itself."""
+    by_key = bool(rule.label_from_key)
+    if not rule.path and not by_key:
+        return lambda obj: ((0, obj),)
+    stages: list[Getter | None] = []
+    for is_every, steps in groupby(rule.path, EVERY.__eq__):
+        stages += [None for _ in steps] if is_every else [getter(tuple(steps))]
+
+    def select(obj: Any) -> Iterable[Element]:
+        values = [obj]
+        for get in stages:
+            if get:
+                values = [found for value in values if (found := get(value)) is not None]
+            else:
+                values = [child for value in values for child in _children(value) if child is not None]
+        elements: list[Element] = []
+        for value in values:
+            if type(value) is list:
+                elements += enumerate(value, len(elements))
+            elif by_key and type(value) is dict:
+                elements += value.items()
+            else:
+                elements.append((len(elements), value))
+        return elements
+
+    return select
+
+
+def _children(value: Any) -> Iterable[Any]:
+    return value.values() if type(value) is dict else value if type(value) is list else ()
+
+
+def element_labeller(rule: model.Elements) -> Callable[[LabelSet, int | str, Any], str]:
+    """Gives the text of an element's series."""
+    labels_of, key_label = labeller(rule.labels_from_path, {}, keep_empty=False), rule.label_from_key
+    if not rule.labels_from_path and not key_label:
+        return lambda base, key, element: series_text(base)
+
+    def text_of(base: LabelSet, key: int | str, element: Any) -> str:
+        if type(key) is str and key:
+            base = base | label(key_label, key)
+        return series_text(base | labels_of(element))
+
+    return text_of
+
+
+def identifier(rule: model.Transitions | model.Duration) -> Callable[[int | str, Any], str]:
+    """Gives the text by which an element is known again in the object's next version."""
+    getters = [getter(path) for path in ([rule.key] if rule.key is not None else DEFAULT_KEYS if rule.path else ())]
+
+    def identify(key: int | str, element: Any) -> str:
+        if type(key) is int or rule.key is not None:
+            for get in getters:
+                if (found := get(element)) is not None:
+                    return as_text(found)
+        return element if type(key) is int and type(element) is str else str(key)
+
+    return identify
+
+
+def one_of(texts: Sequence[str]) -> frozenset[str]:
+    """Conditions say "True" where other fields say true, and either spelling means both."""
+    spellings = {each for text in texts if text.lower() in ("true", "false") for each in (text.lower(), text.title())}
+    return frozenset({*texts, *spellings})
+
+
+def test_of(conditions: Sequence[model.Condition]) -> Test | None:
+    """None if there is nothing to test."""
+    tests = [_test(condition) for condition in conditions]
+    if len(tests) < 2:
+        return tests[0] if tests else None
+
+    def all_hold(value: Any) -> bool:
+        for test in tests:  # noqa: SIM110 (a generator would double the cost)
+            if not test(value):
+                return False
+        return True
+
+    return all_hold
+
+
+def _test(condition: model.Condition) -> Test:
+    get = getter(condition.path)
+    among, not_in = None if condition.among is None else one_of(condition.among), one_of(condition.not_in or ())
+    may_be_absent = among is None and (condition.exists is False or (condition.exists is None and bool(not_in)))
+    may_exist = condition.exists is not False
+
+    def holds(element: Any) -> bool:
+        value = get(element)
+        if value is None:
+            return may_be_absent
+        if among is None and not not_in:
+            return may_exist
+        text = value if type(value) is str else as_text(value)
+        return may_exist and (among is None or text in among) and text not in not_in
+
+    return holds

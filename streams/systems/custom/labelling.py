@@ -1,0 +1,69 @@
+"""Labels from paths.
+
+A label set is held as {name: 'name="value"'}. A later label then replaces an earlier one by name, and a
+series' text is one sort and one join away.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from sys import intern
+from typing import Any
+
+from streams.fold.labels import escape
+from streams.systems.custom.paths import Path, getter
+from streams.systems.custom.values import as_text
+
+LabelSet = dict[str, str]
+Labeller = Callable[[Any], LabelSet]
+
+_INVALID = re.compile(r"\W", re.ASCII)
+
+
+@lru_cache(maxsize=4096)
+def label_name(text: str) -> str:
+    """Besides kube-state-metrics' replacement, mend the names for which Prometheus would refuse a whole scrape."""
+    name = _INVALID.sub("_", text)
+    return f"_{name}" if not name or name[0].isdigit() or name == "__name__" else name
+
+
+def label(name: str, value: str) -> LabelSet:
+    name = label_name(name)
+    return {name: f'{name}="{escape(value)}"'}
+
+
+def series_text(labels: LabelSet) -> str:
+    """Interned, so that an object's facts, its next version's and the series itself share one string."""
+    return intern(",".join(sorted(labels.values())))
+
+
+def labeller(paths: Mapping[str, Path], constants: Mapping[str, str], *, keep_empty: bool) -> Labeller:
+    """Named paths win over copied maps, and those over constants. A path that leads nowhere gives no label."""
+    fixed: LabelSet = {}
+    for name, value in constants.items():
+        fixed |= label(name, value) if value or keep_empty else {}
+    copied, named = [], []
+    for name, path in sorted(paths.items()):
+        if name.startswith("*") or name.endswith("*"):
+            copied.append((name[:-1] if name.endswith("*") else "", getter(path)))
+        else:
+            named.append((label_name(name), getter(path)))
+
+    def labels_of(source: Any) -> LabelSet:
+        labels = fixed.copy()
+        for prefix, get in copied:
+            if type(entries := get(source)) is dict:
+                for key, value in entries.items():
+                    if keep_empty or value != "":
+                        labels |= label(prefix + key, as_text(value))
+        for name, get in named:
+            value = get(source)
+            if type(value) is not str:
+                if value is not None:
+                    labels[name] = f'{name}="{escape(as_text(value))}"'
+            elif value or keep_empty:
+                plain = '"' not in value and "\\" not in value and "\n" not in value
+                labels[name] = f'{name}="{value if plain else escape(value)}"'
+        return labels
+
+    return labels_of

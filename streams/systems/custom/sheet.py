@@ -1,0 +1,36 @@
+"""What the metrics of a kind write down about one version of an object."""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from streams.fold.system import Context, Facts
+from streams.systems.custom.labelling import LabelSet
+
+Mark = tuple[int, str, str, int | None]
+"""(metric, token, labels, amount): something that is so, and counts when it becomes so. The token says what."""
+
+
+class Sheet(Facts, omit_defaults=True):
+    """Metrics are given by their index. Rows lie flat, three items each, since a tuple apiece costs far more memory."""
+
+    gauges: tuple[int | float | str, ...] = ()  # metric, labels, value; JSON has no NaN or infinity, so those are text
+    holdings: tuple[int | str, ...] = ()  # metric, labels, amount
+    marks: tuple[Mark, ...] = ()
+    unknown: tuple[int, ...] = ()  # the metrics that need a field which this version's record did not keep
+    memo: Any = None  # see `durations`
+
+
+class Draft(msgspec.Struct, gc=False):
+    """A sheet that is being filled in."""
+
+    context: Context
+    gauges: list[Any] = []
+    holdings: list[Any] = []
+    marks: list[Mark] = []
+    memo: list[Any] = []
+
+
+Writer = Callable[[Any, LabelSet, Draft], None]
+"""One compiled metric. It gets the object, and the labels that come from the object as a whole."""
