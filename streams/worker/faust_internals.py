@@ -6,6 +6,7 @@ partition as one event, and reading resumes from the offset that is stored with 
 """
 
 import asyncio
+import logging
 from collections.abc import Callable, Iterable, Mapping, MutableMapping
 from dataclasses import replace
 from time import monotonic
@@ -21,6 +22,8 @@ _BATCH_OFFSET = 1 << 62
 # A round of fetching, folding and publishing costs as much as a hundred events, so let events gather.
 _ROUND_SECONDS = 0.2
 _BACKLOG_RECORDS = 500
+# A service logs under its class's module unless told otherwise, and these are Faust's messages, not ours.
+_FAUST_LOGGER = logging.getLogger("faust")
 
 
 class Batches(faust.Schema[Any, Any]):
@@ -34,6 +37,7 @@ class Batches(faust.Schema[Any, Any]):
 
 
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
+    logger = _FAUST_LOGGER
     _fetching: set[TP] | None = None
     _assignment: object = None
     _next_round = 0.0
@@ -76,6 +80,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
 
 
 class _Consumer(driver.Consumer):
+    logger = _FAUST_LOGGER
     _thread: _ConsumerThread
     app: "App"
 
@@ -94,6 +99,7 @@ class _Transport(driver.Transport):
 class App(faust.App):
     """`resume_offsets` gives, for each event partition, the offset of the next record that its state needs."""
 
+    logger = _FAUST_LOGGER
     resume_offsets: Callable[[], Mapping[TP, int]]
 
     def _new_transport(self) -> _Transport:

@@ -42,4 +42,4 @@ def status(connection: Connection) -> Status:
             partitions.append(
                 PartitionStatus(topic, place.partition, start, end, sizes.get(place), lag, malformed, copy.malformed)
             )
-    return Status(live and str(live.generation), source_health(live.tables() if live else []), partitions)
+    return Status(str(live.generation) if live else None, source_health(live.tables() if live else []), partitions)
