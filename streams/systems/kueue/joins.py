@@ -1,0 +1,128 @@
+"""Gauges that need both Workloads and queues. Workloads add up in tallies, and each queue reads its own."""
+
+from collections.abc import Iterator, Mapping
+
+from streams.fold.metrics import Join, Read, Row, Tally
+from streams.fold.views import seconds
+from streams.systems.kueue import families, local_families
+from streams.systems.kueue.amounts import reading
+from streams.systems.kueue.cohorts import path_to_root
+from streams.systems.kueue.queues import LOCAL_QUEUES, QUEUE_POLICY, QUEUE_QUOTAS, LocalQueue, only
+from streams.systems.kueue.workloads import Workload, holds_quota
+
+_Key = tuple[str, str]
+
+WAITING = Tally("LocalQueue -> how its pending Workloads wait")
+WAITING_SINCE = Tally("LocalQueue -> since when they wait")
+REQUESTED = Tally("LocalQueue -> resources that they ask for")
+UNADMITTED = Tally("LocalQueue -> (reason, cause)")
+FINISHED = Tally("LocalQueue -> None")
+# The group is a ClusterQueue or, for the LocalQueue families, a (ClusterQueue, LocalQueue) pair.
+HOLDERS = Tally("queue -> whether each reserving Workload is admitted")
+HELD = Tally("queue -> (flavor, resource, whether admitted)")
+
+
+def workload_rows(workload: Workload) -> Iterator[Row]:
+    stage, queue = workload.stage, workload.place.local_queue
+    yield from _held_rows(workload, workload.place.cluster_queue)
+    if stage.finished and not stage.is_variant:
+        yield FINISHED, (queue, None), 1
+    if stage.unadmitted:
+        yield UNADMITTED, (queue, stage.unadmitted), 1
+    if stage.waiting:
+        yield WAITING, (queue, stage.waiting), 1
+        for _, resource, amount in workload.amounts:
+            yield REQUESTED, (queue, resource), amount
+        if since := workload.queued_at:
+            # Requeued keeps its first time through later preemptions; QuotaReserved shows the last.
+            if stage.evicted is not None and workload.reserved_at:
+                since = max(since, workload.reserved_at)
+            yield WAITING_SINCE, (queue, seconds(since)), 1
+
+
+def workload_rows_by_queue(workload: Workload) -> Iterator[Row]:
+    yield from workload_rows(workload)
+    yield from _held_rows(workload, (workload.place.cluster_queue, workload.place.local_queue))
+
+
+def _held_rows(workload: Workload, group: object) -> list[Row]:
+    if not (workload.stage.active and holds_quota(workload)):
+        return []
+    admitted = workload.stage.admitted
+    held: list[Row] = [(HELD, (group, (flavor, name, admitted)), amount) for flavor, name, amount in workload.amounts]
+    return [(HOLDERS, (group, admitted), 1), *held]
+
+
+def _reserved_and_used(held: Mapping[object, int], flavor: str, resource: str) -> tuple[float, float]:
+    used = held.get((flavor, resource, True), 0)
+    return reading(resource, used + held.get((flavor, resource, False), 0)), reading(resource, used)
+
+
+def _pending(queue: LocalQueue, read: Read) -> dict[str, int]:
+    policy = only(read, QUEUE_POLICY, queue.cluster_queue)
+    waiting = read(WAITING, queue.key) if policy else {}
+    is_active, strict = policy or (False, False)
+    # StrictFIFO keeps a Workload that does not fit at the head of the queue; BestEffortFIFO sets it aside.
+    active = waiting.get("next", 0) + (waiting.get("tried", 0) if strict else 0) if is_active else 0
+    return {"active": active, "inadmissible": sum(waiting.values()) - active}
+
+
+def _backlog_rows(key: _Key, read: Read) -> Iterator[Row]:
+    """One LocalQueue's part of its ClusterQueue's gauges."""
+    queue: LocalQueue = only(read, LOCAL_QUEUES, key)
+    name = queue.cluster_queue
+    if queue.stopped or not read(QUEUE_POLICY, name):
+        return
+    yield families.FINISHED, (name,), read(FINISHED, key).get(None, 0)
+    for status, count in _pending(queue, read).items():
+        yield families.PENDING, (name, status), count
+    for resource, amount in read(REQUESTED, key).items():
+        yield families.RESOURCE_PENDING, (name, resource), amount
+    for cause, count in read(UNADMITTED, key).items():
+        yield families.UNADMITTED, (name, *cause), count
+    if since := read(WAITING_SINCE, key):
+        yield families.OLDEST_PENDING, (name,), min(since)
+
+
+def _usage_rows(name: str, read: Read) -> Iterator[Row]:
+    """One ClusterQueue's use of its quota, and its part of each cohort's above it."""
+    cohort, quotas = only(read, QUEUE_QUOTAS, name)
+    held = read(HELD, name)
+    for flavor, resource, *_ in quotas:
+        reserved, used = _reserved_and_used(held, flavor, resource)
+        yield families.RESERVATION, (cohort, name, flavor, resource), reserved
+        yield families.USAGE, (cohort, name, flavor, resource), used
+    for above in path_to_root(cohort, read):
+        yield families.COHORT_RUNNING, (above,), read(HOLDERS, name).get(True, 0)
+        for (flavor, resource, _), amount in held.items():
+            yield families.COHORT_RESERVATION, (above, flavor, resource), amount
+
+
+def _local_rows(key: _Key, read: Read) -> Iterator[Row]:
+    queue: LocalQueue = only(read, LOCAL_QUEUES, key)
+    name = queue.cluster_queue
+    if queue.active:
+        for status in "True", "False", "Unknown":
+            yield local_families.STATUS, (*key, status), int(status == queue.active)
+    cluster_queue = only(read, QUEUE_QUOTAS, name)
+    if cluster_queue:
+        holders, held = read(HOLDERS, (name, key)), read(HELD, (name, key))
+        yield local_families.RESERVING, key, sum(holders.values())
+        yield local_families.RUNNING, key, holders.get(True, 0)
+        for flavor, resource, *_ in cluster_queue[1]:
+            reserved, used = _reserved_and_used(held, flavor, resource)
+            yield local_families.RESERVATION, (*key, flavor, resource), reserved
+            yield local_families.USAGE, (*key, flavor, resource), used
+    if queue.stopped:
+        return
+    for status, count in _pending(queue, read).items():
+        yield local_families.PENDING, (*key, status), count
+    if cluster_queue:
+        yield local_families.FINISHED, key, read(FINISHED, key).get(None, 0)
+        for cause, count in read(UNADMITTED, key).items():
+            yield local_families.UNADMITTED, (*key, name, *cause), count
+
+
+BACKLOG = Join(LOCAL_QUEUES, _backlog_rows)
+USAGE = Join(QUEUE_QUOTAS, _usage_rows)
+LOCAL = Join(LOCAL_QUEUES, _local_rows)

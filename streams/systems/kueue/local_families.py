@@ -1,0 +1,51 @@
+"""The families of LocalQueues. Most mirror one of a ClusterQueue's, with `namespace` and `name` for its name."""
+
+from dataclasses import replace
+from typing import Any
+
+from streams.fold.metrics import Forget, Gauge, Metric, Reading
+from streams.systems.kueue import families
+from streams.systems.kueue.families import KUEUE
+
+_QUEUE = ("namespace", "name")
+_QUOTA = (*_QUEUE, "flavor", "resource")
+
+
+def _mirror(metric: Metric, **changes: Any) -> Metric:
+    mirrored: dict[str, Any] = {
+        "name": metric.name.replace("kueue_", "kueue_local_queue_"),
+        "labels": (*_QUEUE, *(metric.labels or ())[1:]),
+    }
+    return replace(metric, **mirrored | changes)
+
+
+# These have a series for each LocalQueue from its creation, so they need not be sticky.
+RESERVING = Gauge("kueue_local_queue_reserving_active_workloads", families.RESERVING.help, _QUEUE, **KUEUE)
+RUNNING = Gauge("kueue_local_queue_admitted_active_workloads", families.RUNNING.help, _QUEUE, **KUEUE)
+PENDING = _mirror(families.PENDING)
+FINISHED = _mirror(families.FINISHED)
+UNADMITTED = _mirror(families.UNADMITTED, labels=(*_QUEUE, "cluster_queue", "reason", "underlying_cause"))
+RESERVATION = _mirror(families.RESERVATION, name="kueue_local_queue_resource_reservation", labels=_QUOTA)
+USAGE = _mirror(families.USAGE, name="kueue_local_queue_resource_usage", labels=_QUOTA)
+STATUS = Reading(
+    "kueue_local_queue_status",
+    "1 for the status of the LocalQueue's Active condition (True, False or Unknown), 0 for the other two.",
+    (*_QUEUE, "active"),
+    **KUEUE,
+)
+
+# A Workload gets quota only through a LocalQueue that exists. What follows can happen after the queue has gone.
+OF_ADMISSION: dict[object, Metric] = {
+    families.RESERVATIONS: _mirror(families.RESERVATIONS),
+    families.RESERVATION_WAIT: _mirror(families.RESERVATION_WAIT),
+    families.ADMISSIONS: _mirror(families.ADMISSIONS),
+    families.ADMISSION_WAIT: _mirror(families.ADMISSION_WAIT, buckets=families.RESERVATION_WAIT.buckets),
+    families.CHECKS_WAIT: _mirror(families.CHECKS_WAIT),
+}
+MIRRORS = OF_ADMISSION | {
+    metric: _mirror(metric)
+    for metric in (families.READY_WAIT, families.START_WAIT, families.EVICTIONS, families.FINISHES)
+}
+
+ALL = (RESERVING, RUNNING, PENDING, FINISHED, UNADMITTED, RESERVATION, USAGE, STATUS, *MIRRORS.values())
+FORGET = Forget(_QUEUE, tuple(MIRRORS.values()))

@@ -1,0 +1,188 @@
+"""ClusterQueues, LocalQueues and Cohorts: their facts, their own series, and the tallies by which joins find them."""
+
+from collections.abc import Iterator, Sequence
+from math import inf, nan
+from typing import Any
+
+from msgspec import field
+
+from streams.fold.metrics import Read, Row, Tally
+from streams.fold.quantity import Quantity
+from streams.fold.system import Context, Facts
+from streams.fold.views import Condition, Metadata, View
+from streams.systems.kueue import families
+from streams.systems.kueue.amounts import UNLIMITED, milli, reading
+
+GROUP = "kueue.x-k8s.io"
+
+Quotas = tuple[tuple[str, str, int, int | None, int | None], ...]
+"""Flavor, resource, nominal quota, borrowing limit and lending limit."""
+
+# Changes to Workloads read these four, so they are kept up to date at once.
+LOCAL_QUEUES = Tally("(namespace, name) -> LocalQueue")
+QUEUE_COHORT = Tally("ClusterQueue -> its cohort")
+PARENT = Tally("cohort -> its parent")
+COHORTS = Tally("cohort -> how many objects define or name it")
+
+QUEUE_POLICY = Tally("ClusterQueue -> (is active, is StrictFIFO)")
+QUEUE_QUOTAS = Tally("ClusterQueue -> (cohort, quotas)")
+COHORT_QUOTAS = Tally("cohort -> its own quotas")
+CHILD_QUEUES = Tally("cohort -> (ClusterQueue, quotas)")
+CHILD_COHORTS = Tally("cohort -> cohort")
+
+
+def only(read: Read, tally: Tally, group: object) -> Any:
+    """The member of a group that has at most one."""
+    for member in read(tally, group):
+        return member
+    return None
+
+
+class ResourceQuota(View):
+    name: str = ""
+    nominal_quota: Quantity | None = None
+    borrowing_limit: Quantity | None = None
+    lending_limit: Quantity | None = None
+
+
+class FlavorQuotas(View):
+    name: str = ""
+    resources: tuple[ResourceQuota, ...] = ()
+
+
+class ResourceGroup(View):
+    flavors: tuple[FlavorQuotas, ...] = ()
+
+
+class NodeSpec(View):
+    cohort_name: str = ""
+    cohort: str = ""  # v1beta1
+    parent_name: str = ""
+    queueing_strategy: str = ""
+    resource_groups: tuple[ResourceGroup, ...] = ()
+
+
+class FairSharing(View):
+    weighted_share: int | None = None
+
+
+class QueueStatus(View):
+    conditions: tuple[Condition, ...] = ()
+    fair_sharing: FairSharing = field(default_factory=FairSharing)
+
+
+class NodeView(View):
+    """A ClusterQueue or a Cohort."""
+
+    metadata: Metadata = field(default_factory=Metadata)
+    spec: NodeSpec = field(default_factory=NodeSpec)
+    status: QueueStatus = field(default_factory=QueueStatus)
+
+
+class LocalQueueSpec(View):
+    cluster_queue: str = ""
+    stop_policy: str = ""
+
+
+class LocalQueueView(View):
+    metadata: Metadata = field(default_factory=Metadata)
+    spec: LocalQueueSpec = field(default_factory=LocalQueueSpec)
+    status: QueueStatus = field(default_factory=QueueStatus)
+
+
+class Cohort(Facts, frozen=True):
+    name: str
+    parent: str
+    quotas: Quotas
+    weighted_share: int | None
+
+
+class ClusterQueue(Cohort, frozen=True):
+    status: str
+    strict: bool
+
+
+class LocalQueue(Facts, frozen=True):
+    key: tuple[str, str]
+    cluster_queue: str
+    stopped: bool
+    active: str
+
+
+def read_cohort(view: NodeView, context: Context) -> Cohort:
+    share = view.status.fair_sharing.weighted_share
+    return Cohort(view.metadata.name, view.spec.parent_name, _quotas(view.spec), share)
+
+
+def read_cluster_queue(view: NodeView, context: Context) -> ClusterQueue:
+    metadata, spec = view.metadata, view.spec
+    status = "terminating" if metadata.deletion_timestamp else "active" if _active(view.status) == "True" else "pending"
+    share, strict = view.status.fair_sharing.weighted_share, spec.queueing_strategy == "StrictFIFO"
+    return ClusterQueue(metadata.name, spec.cohort_name or spec.cohort, _quotas(spec), share, status, strict)
+
+
+def read_local_queue(view: LocalQueueView, context: Context) -> LocalQueue:
+    key, stopped = (view.metadata.namespace, view.metadata.name), view.spec.stop_policy in ("Hold", "HoldAndDrain")
+    return LocalQueue(key, view.spec.cluster_queue, stopped, _active(view.status))
+
+
+def _active(status: QueueStatus) -> str:
+    return next((each.status for each in status.conditions if each.type == "Active"), "")
+
+
+def _quotas(spec: NodeSpec) -> Quotas:
+    quotas = {
+        (flavor.name, each.name): (
+            milli(each.name, each.nominal_quota) if each.nominal_quota else 0,
+            milli(each.name, each.borrowing_limit) if each.borrowing_limit else None,
+            milli(each.name, each.lending_limit) if each.lending_limit else None,
+        )
+        for group in spec.resource_groups
+        for flavor in group.flavors
+        for each in flavor.resources
+    }
+    return tuple([(*key, *limits) for key, limits in quotas.items()])
+
+
+def local_queue_place(queue: LocalQueue) -> Sequence[Row]:
+    return [(LOCAL_QUEUES, (queue.key, queue), 1)]
+
+
+def cluster_queue_place(queue: ClusterQueue) -> Sequence[Row]:
+    return _link(QUEUE_COHORT, queue)
+
+
+def cohort_place(cohort: Cohort) -> Sequence[Row]:
+    return [(COHORTS, (cohort.name, None), 1), *_link(PARENT, cohort)]
+
+
+def _link(tally: Tally, node: Cohort) -> list[Row]:
+    """A cohort exists as soon as something names it."""
+    return [(tally, (node.name, node.parent), 1), (COHORTS, (node.parent, None), 1)] if node.parent else []
+
+
+def cluster_queue_rows(queue: ClusterQueue) -> Iterator[Row]:
+    name, cohort = queue.name, queue.parent
+    yield QUEUE_POLICY, (name, (queue.status == "active", queue.strict)), 1
+    yield QUEUE_QUOTAS, (name, (cohort, queue.quotas)), 1
+    yield (CHILD_QUEUES, (cohort, (name, queue.quotas)), 1) if cohort else (families.INFO, (name, "", ""), 1)
+    for status in "pending", "active", "terminating":
+        yield families.STATUS, (name, status), int(status == queue.status)
+    for status in "active", "inadmissible":
+        yield families.PENDING, (name, status), 0
+    for flavor, resource, nominal, borrowing, lending in queue.quotas:
+        labels = cohort, name, flavor, resource
+        yield families.NOMINAL_QUOTA, labels, reading(resource, nominal)
+        yield families.BORROWING_LIMIT, labels, reading(resource, borrowing)
+        yield families.LENDING_LIMIT, labels, reading(resource, lending)
+        yield families.RESOURCE_PENDING, (name, resource), 0
+    if (share := queue.weighted_share) is not None:
+        yield families.WEIGHTED_SHARE, (name, cohort), share if share < UNLIMITED else nan
+
+
+def cohort_rows(cohort: Cohort) -> Iterator[Row]:
+    yield COHORT_QUOTAS, (cohort.name, cohort.quotas), 1
+    if cohort.parent:
+        yield CHILD_COHORTS, (cohort.parent, cohort.name), 1
+    if (share := cohort.weighted_share) is not None:
+        yield families.COHORT_WEIGHTED_SHARE, (cohort.name,), share if share < UNLIMITED else inf

@@ -1,0 +1,124 @@
+"""What a change counts, and which series end with their queue or cohort.
+
+A ClusterQueue's counters look only at the Workload, so they do not depend on which stream is ahead. A list
+can hide whole cycles of admission and eviction: a condition that is still true, but since another time, counts once.
+"""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from streams.fold.metrics import Histogram, Row
+from streams.fold.system import KNOWN_KINDS, Context
+from streams.systems.kueue import families, local_families, workloads
+from streams.systems.kueue.cohorts import path_to_root
+from streams.systems.kueue.queues import COHORTS, GROUP, LOCAL_QUEUES, QUEUE_COHORT, Cohort, LocalQueue, only
+from streams.systems.kueue.workload_view import WorkloadView
+from streams.systems.kueue.workloads import Workload
+
+_SECOND = timedelta(seconds=1)
+_UNBORN = workloads.read(WorkloadView(), Context(lambda tally, group: {}))
+
+
+def count(before: Workload | None, after: Workload | None, context: Context) -> list[Row]:
+    rows: list[Row] = []
+    if after is None:
+        return rows
+    before = before or _UNBORN
+    was, now = before.stage, after.stage
+    queue = after.place.cluster_queue
+    labels = queue, after.place.priority_class
+    if queue:
+        moved = queue != before.place.cluster_queue
+        reserves = now.reserved and (moved or not was.reserved or before.reserved_at != after.reserved_at)
+        if reserves:
+            rows.append((families.RESERVATIONS, labels, 1))
+            _observe(rows, families.RESERVATION_WAIT, labels, after.queued_at, after.reserved_at)
+        if now.admitted and (moved or not was.admitted or before.admitted_at != after.admitted_at):
+            rows.append((families.ADMISSIONS, labels, 1))
+            _observe(rows, families.ADMISSION_WAIT, labels, after.queued_at, after.admitted_at)
+            if now.has_checks or not reserves:
+                _observe(rows, families.CHECKS_WAIT, labels, after.reserved_at, after.admitted_at)
+            for cohort in path_to_root(only(context.read, QUEUE_COHORT, queue), context.read):
+                rows.append((families.COHORT_ADMISSIONS, (cohort, labels[1]), 1))
+        if now.pods_ready == "Started" and (was.pods_ready is None or before.ready_at != after.ready_at):
+            _observe(rows, families.READY_WAIT, labels, after.queued_at, after.ready_at)
+            _observe(rows, families.START_WAIT, labels, after.admitted_at, after.ready_at)
+    if now.finished and not was.finished:
+        rows.append((families.FINISHES, labels, 1))
+    if now.evicted is not None or now.evictions != was.evictions:
+        _count_evictions(rows, before, after)
+    return rows
+
+
+def _count_evictions(rows: list[Row], before: Workload, after: Workload) -> None:
+    was, now = before.stage, after.stage
+    evicted = now.evicted is not None
+    anew = evicted and (was.evicted is None or before.evicted_at != after.evicted_at)
+    # The first write leaves the admission in place. If a list hid that write, the version before it has the queue.
+    victim = after if evicted and after.place.cluster_queue else before if anew or was.evicted is None else _UNBORN
+    queue, priority = victim.place.cluster_queue, after.place.priority_class
+    if queue:
+        for reason, cause, times, first in _new_evictions(before, after, anew):
+            rows.append((families.EVICTIONS, (queue, reason, cause, priority), times))
+            if first:
+                rows.append((families.FIRST_EVICTIONS, (queue, reason, cause, priority), 1))
+            if evicted and victim.stage.pods_ready is not None:
+                _observe(rows, families.READY_TO_EVICTED, (queue, reason, cause), victim.ready_at, after.evicted_at)
+    if now.preempted and (anew or not was.preempted):
+        rows.append((families.PREEMPTIONS, now.preempted, 1))
+    if evicted and workloads.holds_quota(before) and now.active and not (now.reserved or now.finished):
+        labels = before.place.cluster_queue, now.evicted or ""
+        _observe(rows, families.EVICTION_LATENCY, labels, after.evicted_at, after.reserved_at)
+
+
+def _new_evictions(before: Workload, after: Workload, anew: bool) -> Iterator[tuple[str, str, int, bool]]:
+    """Reason, cause, how many, and whether it is the Workload's first of that sort."""
+    if after.stage.evictions:
+        earlier = {(reason, cause): times for reason, cause, times in before.stage.evictions}
+        for reason, cause, times in after.stage.evictions:
+            if times > (known := earlier.get((reason, cause), 0)):
+                yield reason, cause, times - known, not known
+    elif anew:  # Kueue before v0.12 keeps no statistics. A condition that is there, if false, tells of an earlier one.
+        reason, _, cause = (after.stage.evicted or "").partition("DueTo")
+        yield reason, cause, 1, before.evicted_at is None
+
+
+def _observe(
+    rows: list[Row], metric: Histogram, labels: tuple[str, ...], start: datetime | None, end: datetime | None
+) -> None:
+    if start and end:
+        rows.append((metric, labels, (end - start) // _SECOND if end > start else 0))
+
+
+def count_by_queue(before: Workload | None, after: Workload | None, context: Context) -> list[Row]:
+    """`count`, and the same again for the Workload's LocalQueue."""
+    rows = count(before, after, context)
+    if not (rows and after):
+        return rows
+    key = after.place.local_queue
+    gone = not context.read(LOCAL_QUEUES, key) and context.read(KNOWN_KINDS, f"{GROUP}/LocalQueue")
+    mirrors = local_families.OF_ADMISSION if gone else local_families.MIRRORS
+    return rows + [
+        (mirrors[metric], key + labels[1:], amount)
+        for metric, labels, amount in rows
+        if metric in mirrors and labels[0]
+    ]
+
+
+def forget_local_queue(before: LocalQueue | None, after: LocalQueue | None, context: Context) -> Iterator[Row]:
+    if before and (after is None or (after.stopped and not before.stopped)):
+        yield local_families.FORGET, before.key, None
+
+
+def forget_cluster_queue(before: Cohort | None, after: Cohort | None, context: Context) -> Iterator[Row]:
+    if before and after is None:
+        yield families.FORGET_QUEUE, (before.name,), None
+        yield families.FORGET_PREEMPTOR, (before.name,), None
+    yield from forget_cohorts(before, after, context)
+
+
+def forget_cohorts(before: Cohort | None, after: Cohort | None, context: Context) -> Iterator[Row]:
+    """A cohort ends with the last object that defines or names it."""
+    for name in (before.name, before.parent) if before else ():
+        if name and not context.read(COHORTS, name):
+            yield families.FORGET_COHORT, (name,), None
