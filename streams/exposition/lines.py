@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from streams.exposition.clashes import SAMPLED
 from streams.fold import health
 from streams.fold.labels import escape, label_pairs, label_text
 from streams.fold.metrics import Histogram, Labels, Metric
@@ -42,6 +43,8 @@ def patches(changes: Iterable[Changed], extra_labels: Pairs = ()) -> list[Patch]
         added = (*extra_labels, ("cluster", cluster)) if cluster else extra_labels
         # Malformed records belong to no cluster, and each partition counts its own.
         section = f"{series[0][0][1] if metric is health.MALFORMED else cluster} {system}"
+        if metric.mark == "sampled":
+            section = f"{SAMPLED}{metric.type} {section}"
         family = Family(metric.name, metric.type, metric.help, metric.upstream)
         texts = made.setdefault((metric.name, section), Patch(family, section, {})).series
         name, write_labels = metric.name, _label_writer(metric, added)

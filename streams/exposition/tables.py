@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from streams.exposition.clashes import servable
 from streams.exposition.lines import Family, Patch, patches
 from streams.fold import health
 from streams.fold.labels import escape
@@ -97,15 +98,17 @@ def families(tables: Iterable[Table], export: Export) -> list[tuple[Family, list
         for (name, key), section in table.sections.items():
             by_name[name][key] = section
     served, withheld = [], Section(Family(health.WITHHELD.name, health.WITHHELD.type, health.WITHHELD.help))
-    for _, keyed in sorted(by_name.items()):
-        sections = [keyed[key] for key in sorted(keyed)]
-        family = sections[0].family
+    histograms = {name for name, keyed in by_name.items() for each in keyed.values() if each.family.type == "histogram"}
+    for name, keyed in sorted(by_name.items()):
+        sections = [keyed[key] for key in servable(name, by_name, histograms)]
+        family = (sections[0] if sections else keyed[min(keyed)]).family
         if not export.admits(family):
             continue
-        count = sum(map(_series_count, sections))
-        if count <= export.series_limit:
+        count, clear = sum(map(_series_count, keyed.values())), sum(map(_series_count, sections))
+        if 0 < clear <= export.series_limit:
             served.append((family, sections))
-        else:
+            count -= clear
+        if count:
             line = f'{withheld.family.name}{{family="{escape(export.name(family))}"}} {count}\n'
             withheld.lines.append(line.encode())
     return [*served, (withheld.family, [withheld])] if withheld.lines else served

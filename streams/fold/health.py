@@ -44,7 +44,7 @@ MALFORMED = Reading(
 )
 WITHHELD = Reading(
     "kubefold_withheld_series",
-    "Series in a family that is withheld whole, because it has more than the series limit.",
+    "Series that are not served: a whole family over the series limit, or sampled ones whose name is taken.",
     ("family",),
 )
 
