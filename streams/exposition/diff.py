@@ -1,12 +1,22 @@
 """The differences between two scrapes. Order, timestamps, help texts and the spelling of numbers are none."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import isclose, isnan
 from typing import NamedTuple
 
-from streams.exposition.parse import Family, Scrape, Series, number_text, parse, same_type, series_text, significant
+from streams.exposition.parse import (
+    Family,
+    Scrape,
+    Series,
+    bounds_text,
+    number_text,
+    parse,
+    same_type,
+    series_text,
+    significant,
+)
 
 
 @dataclass(frozen=True)
@@ -74,16 +84,12 @@ def _family(a: Family, b: Family, how: Comparison) -> Iterator[Difference]:
     series = list(_series(a, b, how))
     # If the same series are there, the label names can differ only by empty ones.
     if any(difference.change in ("added", "removed") for difference in series):
-        labels = [_listed(sorted(family.label_names() - how.ignore_labels)) for family in (a, b)]
+        labels = [f"[{', '.join(sorted(family.label_names() - how.ignore_labels))}]" for family in (a, b)]
         if labels[0] != labels[1]:
             yield Difference("labels", name, name, *labels)
         if a.buckets() != b.buckets():
-            yield Difference("buckets", name, name, *[_listed(map(number_text, each.buckets())) for each in (a, b)])
+            yield Difference("buckets", name, name, bounds_text(a.buckets()), bounds_text(b.buckets()))
     yield from series
-
-
-def _listed(items: Iterable[str]) -> str:
-    return f"[{', '.join(items)}]"
 
 
 def _series(a: Family, b: Family, how: Comparison) -> Iterator[Difference]:

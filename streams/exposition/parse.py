@@ -188,6 +188,10 @@ def number_text(value: float) -> str:
     return {"inf": "+Inf", "-inf": "-Inf", "nan": "NaN"}.get(text := repr(value), text).removesuffix(".0")
 
 
+def bounds_text(bounds: list[float]) -> str:
+    return f"[{', '.join(f'{bound:.12g}' for bound in bounds)}]"
+
+
 def series_text(series: Series) -> str:
     name, labels, bound = series
     if bound is not None:

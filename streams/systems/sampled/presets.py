@@ -58,7 +58,7 @@ _NFD = tuple(
     }.items()
 )
 _NFD_BEFORE_V0_17 = tuple(
-    replace(metric, name=metric.name.replace("nfd_master_", "nfd_"), help=f"{metric.name}, before NFD v0.17.")
+    replace(metric, name=metric.name.replace("nfd_master_", "nfd_"), help=f"{metric.help} Before NFD v0.17.")
     for metric in _NFD
 )
 

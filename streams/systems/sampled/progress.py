@@ -61,7 +61,7 @@ def advance(last: Progress, sample: Sample) -> Progress:
     # Linux gives start times from the boot time in whole seconds, which can move by one when the clock is set.
     restarted = shift > 0 and (fallen or abs(shift - 1) > 1e-3)
     # Of one process, numbers that have not fallen are safe to take in any order.
-    harmless = sample.process_start and last.process_start and not (restarted or fallen)
+    harmless = sample.process_start and last.process_start and not (restarted or fallen) and _covers(seen, last)
     if not (followed or harmless or since >= HANDOVER_MS):
         return last
     return replace(
@@ -83,6 +83,16 @@ def _fell(before: Held | None, after: Held) -> bool:
     if before is None or not before.continues(after):
         return False
     return any(has_fallen(after.type, before.series.get(key, ()), values) for key, values in after.series.items())
+
+
+def _covers(seen: dict[str, Held], last: Progress) -> bool:
+    """A sample that lacks a series may be from before that series began."""
+    return all(
+        name in seen and key in seen[name].series
+        for name, held in _totals(last.families).items()
+        for key, values in held.series.items()
+        if values
+    )
 
 
 def _totals(families: dict[str, Held]) -> dict[str, Held]:
