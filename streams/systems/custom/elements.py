@@ -20,8 +20,9 @@ def selector(rule: model.Elements) -> Callable[[Any], Iterable[Element]]:
     if not rule.path and not by_key:
         return lambda obj: ((0, obj),)
     stages: list[Getter | None] = []
-    for is_every, steps in groupby(rule.path, EVERY.__eq__):
-        stages += [None for _ in steps] if is_every else [getter(tuple(steps))]
+    for is_every, group in groupby(rule.path, EVERY.__eq__):
+        steps = tuple(group)
+        stages += [None] * len(steps) if is_every else [getter(steps)]
 
     def select(obj: Any) -> Iterable[Element]:
         values = [obj]

@@ -48,7 +48,7 @@ def _is_redacted(above: Field, key: str, kind: str) -> bool:
         return key not in redaction.POD_SPEC_FIELDS | redaction.CONTAINER_LISTS
     if len(above) > 1 and above[-2] in redaction.CONTAINER_LISTS:
         return key not in redaction.CONTAINER_FIELDS
-    return key in redaction.DROPPED_EVERYWHERE and above[-1:] != ("labels",)
+    return key in redaction.DROPPED_EVERYWHERE and not redaction.NAME_MAPS.intersection(above[-1:])
 
 
 def widest(fields: Iterable[Field], kind: str) -> list[str]:

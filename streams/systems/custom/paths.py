@@ -27,8 +27,9 @@ def is_lookup(step: str) -> bool:
 
 def getter(path: Path) -> Getter:
     parts: list[Getter] = []
-    for plain, steps in groupby(path, _is_plain_key):
-        parts += [_keys(tuple(steps))] if plain else map(_step, steps)
+    for plain, group in groupby(path, _is_plain_key):
+        steps = tuple(group)
+        parts += [_keys(steps)] if plain else map(_step, steps)
     if len(parts) == 1:
         return parts[0]
 

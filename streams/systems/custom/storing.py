@@ -19,7 +19,10 @@ _COMMAND_KEYS = frozenset({"env", "envFrom", "command", "args", "httpHeaders"})
 # Annotations in which kubectl and other appliers keep a copy of the whole object.
 _COPIES = re.compile(r"last-applied|last-handled-configuration|^kapp\.k14s\.io/original|cattle\.io/applied$")
 _USERS_WORDS = frozenset({"labels", "matchLabels", "nodeSelector"})
-_NOTABLE_KEYS = sorted({*_COMMAND_KEYS, *redaction.DROPPED_EVERYWHERE, *redaction.CONTAINER_LISTS, "terminated"})
+# A value whose JSON has none of these keys has nothing to redact, and needs no walk.
+_NOTABLE_KEYS = sorted(
+    _COMMAND_KEYS | redaction.DROPPED_EVERYWHERE | redaction.CONTAINER_LISTS | {"podSets", "terminated"}
+)
 _mentions_notable_key = re.compile(f'"(?:{"|".join(_NOTABLE_KEYS)})":'.encode()).search
 
 
@@ -67,7 +70,7 @@ def _keep(value: Any, wanted: Tree, name: str) -> Any:
         raise ValueError(f"{name} cannot be logged: {error}") from None
     if not _mentions_notable_key(text):
         return value
-    return _merged(_redacted(orjson.loads(text), name), _parts(value, wanted, name))
+    return _merged(_redacted(orjson.loads(text)[name], name), _parts(value, wanted, name))
 
 
 def _parts(value: dict[str, Any] | list[Any], wanted: Tree, name: str) -> Any:
@@ -82,18 +85,14 @@ def _parts(value: dict[str, Any] | list[Any], wanted: Tree, name: str) -> Any:
     return parts
 
 
-def _redacted(holder: dict[str, Any], name: str) -> Any:
-    """Redaction goes by keys, so it gets the value under its key, unless it would drop that key outright."""
-    value = holder[name]
-    if name in redaction.CONTAINER_LISTS and type(value) is dict:
-        holder = {name: [value]}
+def _redacted(value: Any, name: str) -> Any:
+    if name in redaction.CONTAINER_LISTS:
+        # Redaction knows containers only by the list that they stand in.
+        holder = {name: value if type(value) is list else [value]}
         redaction.scrub(holder)
-        value = holder[name][0]
-    elif name not in redaction.DROPPED_EVERYWHERE:
-        redaction.scrub(holder)
-        value = holder[name]
+        value = holder[name] if type(value) is list else holder[name][0]
     elif name != "annotations":
-        redaction.scrub(value)
+        redaction.scrub(value, name)
     _drop_secrets(value, name)
     return value
 

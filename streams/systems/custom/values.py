@@ -1,10 +1,10 @@
 """A field's value as a number or as text. Both follow kube-state-metrics, and so Go, to the last digit."""
 
 import re
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
-from math import floor, inf, isfinite
+from math import inf, isfinite
 from typing import Any
 
 from streams.fold.quantity import Quantity
@@ -17,7 +17,10 @@ _QUANTITY = re.compile(
     r"([+-]?)0*+(\d{0,64})(?:\.(\d{0,64}))?(?:[eE]([+-]?\d{1,4})|([numkMGTPE])|([KMGTPE])i)?", re.ASCII
 )
 _PERCENTAGE = re.compile(r"\d{1,64}%", re.ASCII)
-_NOT_FINITE = re.compile(r"[+-]?inf(inity)?|nan", re.ASCII | re.IGNORECASE)
+_FLOAT = re.compile(
+    r"[+-]?(inf(inity)?|[\d_.]+(e[\d_+-]+)?|(?P<hex>0x[\da-f.]+p[\d+-]+))|nan", re.ASCII | re.IGNORECASE
+)
+_EPOCH, _MILLISECOND = datetime.fromtimestamp(0, UTC), timedelta(milliseconds=1)
 _LONGEST_NUMBER = 200  # longer text is not parsed, so that it does not stay in the cache either
 
 
@@ -77,7 +80,7 @@ def _float_text(value: float) -> str:
 @lru_cache(maxsize=4096)
 def _parse_time(text: str) -> int | None:
     try:
-        return floor(datetime.fromisoformat(text).timestamp() * 1000 + 1e-3) if _TIME.fullmatch(text) else None
+        return (datetime.fromisoformat(text) - _EPOCH) // _MILLISECOND if _TIME.fullmatch(text) else None
     except ValueError:
         return None
 
@@ -92,7 +95,11 @@ def _parse_number(text: str) -> float | None:
         return _approximate(*quantity.groups(""))
     if _PERCENTAGE.fullmatch(text):
         return float(text[:-1]) / 100
-    return float(text) if _NOT_FINITE.fullmatch(text) else None
+    try:
+        found = _FLOAT.fullmatch(text)
+        return None if not found else float.fromhex(text) if found["hex"] else float(text)
+    except (ValueError, OverflowError):
+        return None
 
 
 @lru_cache(maxsize=4096, typed=True)
