@@ -34,7 +34,8 @@ def findings(scrape: Scrape, catalogue: Catalogue) -> list[Finding]:
             found += _histogram(family)
         if entries := catalogue.find(family.name):
             present.add(entries[0].name)
-            found += min((list(_against(family, entry)) for entry in entries), key=len)
+            nearest = min((list(_against(family, entry)) for entry in entries), key=len)
+            found += nearest
         else:
             found.append(Finding(family.line, "unknown", family.name, "is not in the catalogue"))
     required = {entry.name for entry in catalogue.entries if entry.required}

@@ -75,7 +75,8 @@ def parse(data: bytes) -> Scrape:
     """Lines with faults are reported and left out. Raises UnicodeDecodeError."""
     text = data.decode("utf-8-sig")
     reader = _Reader(openmetrics=text.rstrip().endswith("# EOF"))
-    for number, line in enumerate(text.split("\n"), 1):
+    # A label's value may hold a bare carriage return, so that ends lines only where nothing else does.
+    for number, line in enumerate(text.split("\n" if "\n" in text else "\r"), 1):
         if line := line.strip(" \t\r"):
             try:
                 if line[0] == "#":

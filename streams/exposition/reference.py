@@ -19,7 +19,7 @@ kubefold metrics                         # these families, as a table
 kubefold metrics --config metrics.yaml   # with your own
 ```
 
-This page is generated from the declarations by `make docs`. Do not edit it.
+This page is generated from the declarations: `kubefold metrics --format markdown > docs/metrics.md`.
 
 | Mark | Meaning |
 |---|---|

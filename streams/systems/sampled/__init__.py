@@ -6,16 +6,15 @@ gains the label `target`.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import msgspec
 
-from streams.fold.metrics import Histogram, Join, Metric, Read, Reading, Row, Tally
+from streams.fold.metrics import Join, Metric, Read, Reading, Row, Tally
 from streams.fold.records import Declaration
 from streams.fold.system import Context, Facts, Kind, System, continues
-from streams.systems.sampled.presets import PRESETS, declare
+from streams.systems.sampled.presets import NANO, PRESETS, declare
 from streams.systems.sampled.progress import PATIENCE, Held, Progress, advance, has_fallen
 from streams.systems.sampled.sample import Sample
 
@@ -35,7 +34,6 @@ RESETS = Reading(
 )
 
 _PRESET_METRICS = {metric.name: metric for metrics in PRESETS.values() for metric in metrics}
-_NANO = 10**9
 # A target that no one has tried for its PATIENCE and this much more has lost its watcher.
 _GRACE_MS = 60_000
 
@@ -51,11 +49,10 @@ class Followed(Facts, frozen=True):
 def _metric(name: str, kind: str, buckets: tuple[float, ...]) -> Metric:
     """The help is never the target's, since all targets of a family share one HELP line."""
     known = _PRESET_METRICS.get(name)
-    metric = declare(name, kind, known.help if known else "Sampled from the process that the label target names.")
-    return replace(metric, buckets=buckets) if isinstance(metric, Histogram) else metric
+    return declare(name, kind, known.help if known else "Sampled from the process that `target` names.", buckets)
 
 
-def exported_name(name: str) -> str:
+def _exported_name(name: str) -> str:
     return f"exported_{name}" if name.startswith("kubefold_") else name
 
 
@@ -80,7 +77,7 @@ def _gauges(followed: Followed) -> Iterator[Row]:
     yield _ATTEMPTS, (None, progress.attempted), 1
     if progress.outcome != "stopped":
         rows = [
-            (_metric(exported_name(name), "gauge", ()), text, values[0])
+            (_metric(_exported_name(name), "gauge", ()), text, values[0])
             for name, held in progress.families.items()
             if held.type == "gauge"
             for text, values in held.series.items()
@@ -118,12 +115,12 @@ def _counts(before: Followed | None, after: Followed | None, context: Context) -
                 base = (0,) * len(values)
             added: list[Any] = [_nano(new) - _nano(old) for old, new in zip(base, values, strict=True)]
             if held.type == "histogram":
-                added = [(*[count // _NANO for count in added[:-1]], added[-1])]
+                added = [(*[count // NANO for count in added[:-1]], added[-1])]
             yield from ((metric, text, amount) for metric, amount in zip(metrics, added, strict=True))
 
 
 def _metrics_of(name: str, held: Held) -> list[Metric]:
-    name = exported_name(name)
+    name = _exported_name(name)
     if held.type == "summary":
         return [_metric(name + suffix, "counter", ()) for suffix in ("_count", "_sum")]
     return [_metric(name, held.type, held.buckets)]
@@ -131,7 +128,7 @@ def _metrics_of(name: str, held: Held) -> list[Metric]:
 
 def _nano(value: float) -> int:
     """Each raw value is rounded, not each difference, so that rounding errors never add up."""
-    return int(value) * _NANO + round((value - int(value)) * _NANO)
+    return int(value) * NANO + round((value - int(value)) * NANO)
 
 
 SAMPLE = Kind(

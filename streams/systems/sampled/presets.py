@@ -1,17 +1,19 @@
 """The families that each preset samples. Their labels and buckets are whatever the target serves."""
 
 from dataclasses import replace
+from functools import partial
 
 from streams.fold.metrics import Counter, Histogram, Metric, Reading
 
+NANO = 10**9
 _LOWER_BOUND = "Starts at 0 with the first sample, and lacks what happened between a process's last sample and its end."
 
 
-def declare(name: str, kind: str, help: str) -> Metric:
+def declare(name: str, kind: str, help: str, buckets: tuple[float, ...] = ()) -> Metric:
     if kind == "gauge":
         return Reading(name, help, None, mark="sampled", upstream=True, differs="As old as the last sample.")
-    counter = Counter(name, help, None, mark="sampled", upstream=True, differs=_LOWER_BOUND, scale=10**9)
-    return Histogram(**vars(counter) | {"type": kind}, buckets=()) if kind == "histogram" else counter
+    total = partial(Histogram, buckets=buckets) if kind == "histogram" else Counter
+    return total(name, help, None, mark="sampled", upstream=True, differs=_LOWER_BOUND, scale=NANO)
 
 
 _SCHEDULER = (
