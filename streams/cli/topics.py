@@ -34,7 +34,7 @@ def acls(layout: "Layout") -> list[Acl]:
 @click.option("--format", "output_format", default="shell", type=click.Choice(["shell", "strimzi", "json"]))
 @click.option("--broker", default="localhost:9092", help="Only for the printed commands: Kafka is not asked.")
 @click.option("--replicas", default=3, type=click.IntRange(1), help="Replication factor.")
-@click.option("--kafka-username", default="kubefold", help="The user to grant access to.")
+@click.option("--kafka-username", default="kubefold", help="The user to grant access to; with mutual TLS, CN=NAME.")
 @click.option("--strimzi-cluster", default="kafka", help="Name of the Kafka resource.")
 def topics(
     topic_prefix: str, output_format: str, broker: str, replicas: int, kafka_username: str, strimzi_cluster: str
@@ -84,6 +84,7 @@ def _commands(layout: "Layout", broker: str, replicas: int, user: str) -> Iterat
 def _strimzi(layout: "Layout", replicas: int, user: str, cluster: str) -> Iterator[dict[str, Any]]:
     def resource(kind: str, name: str, spec: dict[str, Any]) -> dict[str, Any]:
         metadata = {"name": name, "labels": {"strimzi.io/cluster": cluster}}
+        # Strimzi serves v1 since 0.49, and nothing else since 1.0.
         return {"apiVersion": "kafka.strimzi.io/v1", "kind": kind, "metadata": metadata, "spec": spec}
 
     for topic in layout.topics():
@@ -97,5 +98,7 @@ def _strimzi(layout: "Layout", replicas: int, user: str, cluster: str) -> Iterat
         }
         for acl in acls(layout)
     ]
-    authorization = {"type": "simple", "acls": rules}
-    yield resource("KafkaUser", user, {"authentication": {"type": "scram-sha-512"}, "authorization": authorization})
+    # Strimzi gives a certificate the subject CN=<name of the KafkaUser>.
+    authentication = {"type": "tls" if user.startswith("CN=") else "scram-sha-512"}
+    access = {"authentication": authentication, "authorization": {"type": "simple", "acls": rules}}
+    yield resource("KafkaUser", user.removeprefix("CN="), access)

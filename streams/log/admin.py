@@ -7,11 +7,17 @@ from typing import Any, NamedTuple, Self
 
 from kafka import KafkaAdminClient, TopicPartition
 from kafka.admin import ConfigResource, OffsetSpec
-from kafka.errors import KafkaError, TopicAlreadyExistsError, TopicAuthorizationFailedError, for_code
+from kafka.errors import (
+    CoordinatorNotAvailableError,
+    KafkaError,
+    TopicAlreadyExistsError,
+    TopicAuthorizationFailedError,
+    for_code,
+)
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from streams.errors import UserError
-from streams.log.connection import Connection
+from streams.log.connection import Connection, access_denied
 from streams.log.layout import Place, Topic
 
 # For a moment after a topic is made or a leader is lost, brokers disagree about who has what.
@@ -31,6 +37,8 @@ class Admin:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._layout = connection.layout
+        if connection.sasl_mechanism or connection.ssl_context():
+            connection.require_welcome()  # kafka-python would try a wrong password again and again
         with self._explaining():
             self._client = KafkaAdminClient(
                 **connection.client_settings(), bootstrap_timeout_ms=5000, request_timeout_ms=15_000
@@ -59,8 +67,16 @@ class Admin:
             if name not in found:
                 raise UserError(
                     f"Kafka at {self._connection.broker} has no topic {name}: "
-                    "check --topic-prefix, or start `kubefold watch` or `kubefold publish` first"
+                    "check --topic-prefix and the ACLs, or start `kubefold watch` or `kubefold publish` first"
                 )
+
+    def require_group_access(self) -> None:
+        """Without it Faust waits, in silence, for partitions that never come."""
+        try:
+            self._client.describe_groups([f"{self._layout.group_prefix}probe"])
+        except KafkaError as error:  # Any other failure passes: a broker checks the ACLs first.
+            if denied := access_denied(error):
+                raise denied from None
 
     def topic_ids(self) -> dict[str, str]:
         """A topic that is deleted and made again has a new id, and its offsets mean something else."""

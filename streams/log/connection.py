@@ -10,6 +10,12 @@ from typing import Any
 from streams.errors import UserError
 from streams.log.layout import Layout
 
+_DENIALS = {
+    "TopicAuthorizationFailed": "access to a topic",
+    "GroupAuthorizationFailed": "the workers their consumer group",
+    "ClusterAuthorizationFailed": "writing",  # the answer to an idempotent producer that may write to no topic
+}
+
 
 class KafkaUnavailable(UserError):
     """Kafka did not answer, or not in time. Long-running commands try again; others exit."""
@@ -28,15 +34,19 @@ class Connection:
     password: str | None = field(default=None, repr=False)
 
     def ssl_context(self) -> ssl.SSLContext | None:
+        if self.key_file and not self.cert_file:
+            raise UserError("--kafka-key-file needs --kafka-cert-file")
         if not (self.tls or self.ca_file or self.cert_file):
             return None
         try:
             context = ssl.create_default_context(cafile=self.ca_file)
             if self.cert_file:
-                context.load_cert_chain(self.cert_file, self.key_file)
+                context.load_cert_chain(self.cert_file, self.key_file, password="")  # or OpenSSL would prompt
         except OSError as error:
             files = ", ".join(str(path) for path in (self.ca_file, self.cert_file, self.key_file) if path)
-            raise UserError(f"cannot load the Kafka TLS files ({files}): {error}; they must be PEM") from None
+            raise UserError(
+                f"cannot load the Kafka TLS files ({files}): {error}; they must be PEM, and the key not encrypted"
+            ) from None
         return context
 
     def client_settings(self) -> dict[str, Any]:
@@ -53,21 +63,34 @@ class Connection:
             settings["sasl_plain_username"], settings["sasl_plain_password"] = self.username, self.password
         return settings
 
+    def require_welcome(self) -> None:
+        """Raise if the first broker refuses the TLS or SASL settings. Waiting would not mend that."""
+        from streams.log.handshake import refusal
+
+        settings = self.client_settings()
+        server = settings.pop("bootstrap_servers")[0]
+        if cause := refusal(server, settings):
+            raise UserError(f"Kafka at {server} {cause}") from None
+
     @contextmanager
     def explaining(self, *failures: type[Exception]) -> Iterator[None]:
-        """Turn a client library's failures into one line for the user."""
+        """Turn a client library's failures into one line for the user. No event loop may be running."""
         try:
             yield
         except failures as error:
-            cause = str(error) or type(error).__name__
-            kind = f"{type(error).__name__} {cause}"
-            if "Authorization" in kind:
-                raise UserError(f"Kafka refused access ({cause}): grant what `kubefold topics` prints") from None
-            if "Authentication" in kind or "Sasl" in kind:
-                raise UserError(
-                    f"Kafka refused the credentials ({cause}): check --kafka-sasl-mechanism, the name and the password"
-                ) from None
+            if denied := access_denied(error):
+                raise denied from None
+            self.require_welcome()
             raise KafkaUnavailable(
-                f"no answer from Kafka at {self.broker} ({cause}): "
+                f"no answer from Kafka at {self.broker} ({str(error) or type(error).__name__}): "
                 "check that it runs, and --broker and the --kafka-* TLS and SASL options"
             ) from None
+
+
+def access_denied(error: BaseException) -> UserError | None:
+    """What to tell the user if a missing ACL is the cause. Each library has its own classes, and wraps some."""
+    described = f"{type(error).__name__} {error}"
+    for name, what in _DENIALS.items():
+        if name in described:
+            return UserError(f"Kafka's ACLs deny {what} ({error}): grant what `kubefold topics` prints")
+    return None

@@ -21,7 +21,7 @@ from faust.types import TP
 
 from streams.fold.system import System
 from streams.log import chunks
-from streams.log.connection import Connection
+from streams.log.connection import Connection, access_denied
 from streams.log.events import KafkaLog
 from streams.log.layout import PARTITIONS, Place
 from streams.worker.changelog import Generation
@@ -172,6 +172,8 @@ class SystemAgent:
             if deletions:
                 await self._app.write_changelog(self.table, number, deletions)
         except (KafkaError, faust.exceptions.ProducerSendError) as error:
+            if access_denied(error):
+                raise
             log.warning("could not write the table %s (%r); trying again", self.table.name, error)
             partition.writes_failed()
             await asyncio.sleep(1)

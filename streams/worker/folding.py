@@ -17,7 +17,7 @@ from time import monotonic
 from typing import NoReturn
 
 from streams.errors import UserError
-from streams.log.connection import KafkaUnavailable
+from streams.log.connection import KafkaUnavailable, access_denied
 from streams.log.reader import forbid_topic_creation
 from streams.systems.registry import Rules
 from streams.worker.app import SystemAgent, new_app
@@ -32,6 +32,8 @@ STUCK_SECONDS = 20
 
 def leave(error: BaseException) -> NoReturn:
     """At once, and writing nothing: the state may hold half a batch. Standard output goes to the worker."""
+    if not isinstance(error, UserError):
+        error = access_denied(error) or error
     if isinstance(error, UserError) and not isinstance(error, KafkaUnavailable):
         print(error, flush=True)
         os._exit(2)

@@ -48,6 +48,7 @@ class Worker:
         connection, layout = self._connection, self._connection.layout
         with Admin(connection) as admin:
             admin.ensure_topics()
+            admin.require_group_access()
             self._topic_ids = admin.topic_ids()
         with Reader(connection) as reader:
             stored = reader.latest(layout.control)
