@@ -12,7 +12,7 @@ from msgspec import field
 from streams.fold.metrics import Counter, Gauge, Histogram, Reading, Row
 from streams.fold.system import Context, Facts, Kind, System
 from streams.fold.views import Condition, Time, View, seconds
-from streams.systems.redaction import redact
+from streams.systems.redaction import redact_pod
 
 BINDINGS = Counter(
     "kubefold_pod_bindings_total",
@@ -188,7 +188,7 @@ POD = Kind(
     name="Pod",
     plural="pods",
     versions=("v1",),
-    store=redact,
+    store=redact_pod,
     view=PodView,
     facts=Pod,
     read=read_pod,

@@ -32,7 +32,7 @@ METRICS = (RESOURCE, POOL, CONDITION)
 
 class Spec(View):
     pool: str = ""
-    claim: dict[str, Quantity] = {}
+    claim: dict[str, Quantity] = field(default_factory=dict)
 
 
 class PoolReference(View):

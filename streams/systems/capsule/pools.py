@@ -87,13 +87,13 @@ POOL_GONE = Forget(("pool",), (CLAIMED_SECONDS,))
 
 
 class Allocation(View):
-    hard: dict[str, Quantity] = {}
-    used: dict[str, Quantity] = {}
-    available: dict[str, Quantity] = {}
+    hard: dict[str, Quantity] = field(default_factory=dict)
+    used: dict[str, Quantity] = field(default_factory=dict)
+    available: dict[str, Quantity] = field(default_factory=dict)
 
 
 class GrantedClaim(View):
-    claims: dict[str, Quantity] = {}
+    claims: dict[str, Quantity] = field(default_factory=dict)
 
 
 class Exhaustion(View):
@@ -103,8 +103,8 @@ class Exhaustion(View):
 
 class Status(View):
     allocation: Allocation = field(default_factory=Allocation)
-    claims: dict[str, tuple[GrantedClaim, ...]] = {}  # by namespace
-    exhaustions: dict[str, Exhaustion] = {}
+    claims: dict[str, tuple[GrantedClaim, ...]] = field(default_factory=dict)  # by namespace
+    exhaustions: dict[str, Exhaustion] = field(default_factory=dict)
     conditions: tuple[Condition, ...] = ()
 
 

@@ -24,6 +24,7 @@ from streams.systems.redaction import redact
 
 _BY_QUOTA = ("tenant", "resource", "resourcequotaindex")
 _MOVED = "Capsule can lose the series when a namespace moves from one Tenant to another."
+_TERMINATING = "Follows a terminating Tenant to its end, where Capsule freezes or drops the series."
 
 NAMESPACE_COUNT = reading("capsule_tenant_namespace_count", "Namespaces in the Tenant.", ("tenant",))
 NAMESPACE = reading(
@@ -46,13 +47,17 @@ CONDITION = reading(
     mark="derived",
 )
 LIMIT = reading(
-    "capsule_tenant_resource_limit", "The Tenant's limit on namespaces, and its Tenant-wide quotas.", _BY_QUOTA
+    "capsule_tenant_resource_limit",
+    "The Tenant's limit on namespaces, and its Tenant-wide quotas.",
+    _BY_QUOTA,
+    _TERMINATING,
 )
 USAGE = reading(
     "capsule_tenant_resource_usage",
     "The Tenant's number of namespaces, and its use of each Tenant-wide quota.",
     _BY_QUOTA,
-    "Use of a quota is summed over the ResourceQuotas in the watched namespaces, and is absent if none are watched.",
+    "Use of a quota is summed over the ResourceQuotas in the watched namespaces, and is absent if none are watched. "
+    + _TERMINATING,
     mark="derived",
 )
 METRICS = (NAMESPACE_COUNT, NAMESPACE, NAMESPACE_CONDITION, CONDITION, LIMIT, USAGE)
@@ -67,7 +72,7 @@ class NamespaceOptions(View):
 
 
 class QuotaItem(View):
-    hard: dict[str, Quantity] = {}
+    hard: dict[str, Quantity] = field(default_factory=dict)
 
 
 class Quotas(View):
@@ -102,10 +107,10 @@ class Tenant(Facts, frozen=True):
     name: str
     size: int | None = None  # None until Capsule has written a status
     namespaces: tuple[str, ...] = ()
-    spaces: dict[str, Flags] = {}
+    spaces: dict[str, Flags] = field(default_factory=dict)
     namespace_limit: int | None = None
     quotas: tuple[Amounts, ...] = ()
-    memo: Flags = {}  # the conditions, with Ready as it last stood outside a pass
+    memo: Flags = field(default_factory=dict)  # the conditions, with Ready as it last stood outside a pass
 
 
 def read_tenant(view: TenantView, context: Context) -> Tenant:
@@ -179,7 +184,7 @@ class QuotaMetadata(View):
 
 
 class QuotaStatus(View):
-    used: dict[str, Quantity] = {}
+    used: dict[str, Quantity] = field(default_factory=dict)
 
 
 class QuotaView(View):
@@ -190,7 +195,7 @@ class QuotaView(View):
 class Quota(Facts, frozen=True):
     tenant: str = ""
     index: str = ""
-    used: dict[str, int] = {}  # in billionths, since the sum is rounded and not its terms
+    used: dict[str, int] = field(default_factory=dict)  # in billionths, since the sum is rounded and not its terms
 
 
 def read_quota(view: QuotaView, context: Context) -> Quota:

@@ -71,8 +71,8 @@ def store_node(node: dict[str, Any]) -> dict[str, Any]:
 
 class Metadata(View):
     name: str = ""
-    labels: dict[str, str] = {}
-    annotations: dict[str, str] = {}
+    labels: dict[str, str] = field(default_factory=dict)
+    annotations: dict[str, str] = field(default_factory=dict)
 
 
 class Taint(View):
@@ -86,7 +86,7 @@ class Spec(View):
 
 
 class Status(View):
-    capacity: dict[str, Quantity] = {}
+    capacity: dict[str, Quantity] = field(default_factory=dict)
 
 
 class NodeView(View):
@@ -97,9 +97,9 @@ class NodeView(View):
 
 class Node(Facts, frozen=True):
     name: str
-    labels: dict[str, str] = {}
+    labels: dict[str, str] = field(default_factory=dict)
     annotations: tuple[str, ...] = ()
-    resources: dict[str, int] = {}  # in thousandths
+    resources: dict[str, int] = field(default_factory=dict)  # in thousandths
     taints: tuple[tuple[str, str, str], ...] = ()  # key, effect, value
 
 
