@@ -23,5 +23,6 @@ def replay(log: source.Log, export: Export, at: int | None) -> None:
     """
     state = State(log.rules.systems)
     state.fold(until(log.records(), at))
+    source.warn_of_late_metrics(state)
     sys.stdout.buffer.writelines(render([table_of(state)], export))
     sys.stdout.buffer.flush()

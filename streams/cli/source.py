@@ -1,9 +1,9 @@
 """Where a command reads the log from: files, Kafka, or an archive and then Kafka."""
 
 import gc
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import click
@@ -12,10 +12,12 @@ from streams.cli import options
 from streams.cli.progress import progress
 from streams.errors import UserError
 from streams.fold.records import Record
+from streams.fold.state import State
 from streams.log.connection import Connection
 from streams.log.convert import Converter
 from streams.log.files import read_records
-from streams.log.storing import stored
+from streams.log.storing import Redactor
+from streams.systems.custom.pasts import late_metrics
 from streams.systems.registry import Rules
 
 FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
@@ -23,7 +25,7 @@ OUTPUT = click.Path(dir_okay=False, allow_dash=True, readable=False, path_type=P
 
 
 def file_records(files: tuple[Path, ...], rules: Rules, cluster: str, *, redacted: bool = False) -> Iterator[Record]:
-    converter = Converter(rules.systems, cluster, partial(stored, rules.systems) if redacted else None)
+    converter = Converter(rules.systems, cluster, Redactor(rules.systems).record if redacted else None)
     size = sum(path.stat().st_size for path in files) if all(path.is_file() for path in files) else None
     with progress(size, "reading", "bytes") as advance:
         yield from read_records(files, converter, advance)
@@ -34,6 +36,11 @@ def kafka_records(connection: Connection) -> Iterator[Record]:
 
     with KafkaLog(connection) as log, progress(log.size(), "reading") as advance:
         yield from log.records(advance=advance)
+
+
+def warn_of_late_metrics(state: State) -> None:
+    for sentence in late_metrics(state):
+        logging.getLogger(__name__).warning(sentence)
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,7 @@ class Converter:
                 document = _decode(text)
             except msgspec.ValidationError:
                 raise ValueError(_NOT_KUBERNETES) from None
-            if type(document) is list:
+            if isinstance(document, list):
                 return self._items(document, "", "")
             if document.kind is None:
                 return self._event(document) if document.v is None else self._exported(text)
@@ -112,7 +112,7 @@ class Converter:
         for index, item in enumerate(items):
             try:
                 document = _decode(item)
-                if type(document) is not list and document.kind is None:
+                if not isinstance(document, list) and document.kind is None:
                     if document.object:
                         made += self.read(bytes(item))  # `jq --slurp` of a watch
                         continue

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 STANDARD_STREAM = Path("-")
 _BUFFER_BYTES = 256 << 10
+_GzipDataError: Any = isal_zlib.error  # Its stubs declare an instance.
 
 
 def read_records(
@@ -40,7 +41,7 @@ def read_records(
             log.warning("%s, line %d: %s", name, cut.line, cut)
         except Fault as fault:
             raise UserError(f"{name}, line {fault.line}: {fault}") from None
-        except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
+        except (EOFError, igzip.BadGzipFile, _GzipDataError) as error:
             raise UserError(f"{name}: the gzip data is damaged or incomplete ({error})") from None
         except UnicodeError as error:
             raise UserError(f"{name}: the text cannot be decoded ({error}): save the file as UTF-8") from None

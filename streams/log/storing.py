@@ -1,28 +1,60 @@
-"""What the log keeps of a record from a file."""
+"""What the log keeps of a record from a file. Anyone can write one that looks like an export, so those count too."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any
 
+import msgspec
 import orjson
-from msgspec import Raw
 
-from streams.fold.records import Malformed, ObjectRecord, Record
+from streams.fold.records import ListStart, Malformed, ObjectRecord, Record, Snapshot
 from streams.fold.system import System
 from streams.log import codec
+from streams.systems.custom.fields import ALWAYS_KEPT, parse_field
+from streams.systems.custom.storing import storing
 from streams.systems.redaction import redact
 
-
-def stored(systems: Mapping[str, System], record: Record) -> Record:
-    """Anyone can write a file that looks like an export, so its records are redacted too."""
-    if isinstance(record, Malformed):
-        record.value = b""
-    elif isinstance(record, ObjectRecord):
-        obj = orjson.loads(bytes(record.object))
-        kind = systems[record.system].kind(record.kind)
-        store = kind.store if kind else _store_unknown
-        record.object = codec.encode_object(store(obj)) if isinstance(obj, dict) else Raw(b"null")
-    return record
+# For a user's kind when nothing says which of its fields metrics read: all but the places where secrets live.
+_ALL_FIELDS = ("*", "metadata.annotations")
 
 
-def _store_unknown(obj: dict[str, Any]) -> dict[str, Any]:
-    return redact(obj)
+class Redactor:
+    def __init__(self, systems: Mapping[str, System]) -> None:
+        self._systems = systems
+        self._declared: dict[tuple[str, str], tuple[str, ...]] = {}
+
+    def record(self, record: Record) -> Record:
+        """Changes its argument. Raises ValueError past the codec's limits."""
+        if isinstance(record, ObjectRecord):
+            kept = self.kept_of(record.system, record.cluster, record.kind, bytes(record.object))
+            record.object = msgspec.Raw(b"null") if kept is None else codec.encode_object(kept)
+        elif isinstance(record, Malformed):
+            record.value = b""
+        else:
+            self.note(record)
+        return record
+
+    def note(self, record: Record) -> None:
+        """A watcher declares the fields that it keeps of a user's kind, and the folds rely on their being there."""
+        streams = record.sources if isinstance(record, Snapshot) else [record] if isinstance(record, ListStart) else []
+        for stream in streams:
+            key = record.cluster, stream.kind
+            if stream.kept:
+                self._declared[key] = tuple(sorted({*self._declared.get(key, ()), *stream.kept}))
+
+    def kept_of(self, system: str, cluster: str, kind_id: str, body: bytes) -> dict[str, Any] | None:
+        obj = orjson.loads(body)
+        if not isinstance(obj, dict):
+            return None
+        kind = self._systems[system].kind(kind_id)
+        if system != "custom":
+            return kind.store(obj) if kind else redact(obj)
+        if obj.get("kind") == "Secret":
+            obj = {key: value for key, value in obj.items() if key not in ("data", "stringData")}
+        declared = self._declared.get((cluster, kind_id))
+        return kind.store(obj) if kind and not declared else _keeping(declared or _ALL_FIELDS)(obj)
+
+
+@lru_cache(maxsize=256)
+def _keeping(fields: tuple[str, ...]) -> Callable[[dict[str, Any]], dict[str, Any]]:
+    return storing(ALWAYS_KEPT.union(map(parse_field, fields)))

@@ -63,7 +63,7 @@ class _Stream:
         self.last = b""
         self.ended = False
 
-    def read(self, size: int) -> bytes:
+    def read(self, size: int = -1) -> bytes:
         line = next(self._lines, b"")
         if line:
             self.count, self.size, self.last = self.count + 1, self.size + len(line), line
@@ -119,8 +119,8 @@ class _Builder:
 
     def _mapping(self, depth: int) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
-        while type(event := self._next()) is not yaml.MappingEndEvent:
-            if type(event) is not yaml.ScalarEvent:
+        while (kind := type(event := self._next())) is not yaml.MappingEndEvent:
+            if kind is not yaml.ScalarEvent:
                 raise Fault(event.start_mark.line + 1, "a key is not text")
             key = event.value
             if key in mapping and not depth:
@@ -165,7 +165,7 @@ def _short_plain(text: str) -> Any:
     """An unquoted scalar. Go writes a million as 1e+06, which PyYAML would take for text."""
     if _JSON_NUMBER.fullmatch(text):
         return orjson.loads(text)
-    tag = _resolver.resolve(yaml.ScalarNode, text, (True, False))  # type: ignore[no-untyped-call]
+    tag = _resolver.resolve(yaml.ScalarNode, text, (True, False))
     if not tag.endswith((":null", ":bool", ":int", ":float")) or ":" in text:
         return text
     try:

@@ -1,0 +1,141 @@
+"""Past metrics as OpenMetrics. The samples at each step are those of `replay --at` that time."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import IO
+
+import zstandard
+
+from streams.errors import UserError
+from streams.exposition.lines import Family, Pairs, patches
+from streams.exposition.tables import Export, Table, families, header, text_of
+from streams.fold import health
+from streams.fold.records import Malformed, Record
+from streams.fold.shard import Shard
+from streams.fold.state import State, shard_changes
+from streams.fold.system import System
+from streams.history.coverage import FOREVER, PATIENCE_MS, Coverage
+from streams.history.timeline import before_snapshot, before_start, timestamp
+from streams.systems.custom.pasts import late_metrics
+
+_BLOCK_BYTES = 128 << 10
+
+
+@dataclass(frozen=True)
+class Steps:
+    """`since` and each `step` after it, up to and including `until`. None is the log's own start, or end."""
+
+    since: int | None
+    until: int | None
+    step: int
+
+    def first_from(self, time: int) -> int:
+        origin = self.since or 0
+        return origin + max(0, -((origin - time) // self.step)) * self.step
+
+
+class Samples:
+    """Samples come step by step, and OpenMetrics wants them family by family, so they wait in a file."""
+
+    def __init__(self, spool: IO[bytes], export: Export) -> None:
+        self._spool, self._export = spool, export
+        self._families: dict[str, Family] = {}
+        self._waiting: dict[str, bytearray] = defaultdict(bytearray)
+        self._blocks: dict[str, list[tuple[int, int]]] = defaultdict(list)
+        self._compress = zstandard.ZstdCompressor(level=-5).compress
+
+    def add(self, family: Family, lines: bytes) -> None:
+        self._families[family.name] = family
+        waiting = self._waiting[family.name]
+        waiting += lines
+        if len(waiting) >= _BLOCK_BYTES:
+            self._blocks[family.name].append((self._spool.tell(), self._spool.write(self._compress(waiting))))
+            waiting.clear()
+
+    def text(self) -> Iterator[bytes]:
+        names = set(map(self._export.name, self._families.values()))
+        decompress = zstandard.ZstdDecompressor().decompress
+        for key, family in sorted(self._families.items()):
+            yield header(family, self._export.name(family), names, openmetrics=True)
+            for offset, size in self._blocks[key]:
+                self._spool.seek(offset)
+                yield decompress(self._spool.read(size))
+            yield bytes(self._waiting[key])
+        yield b"# EOF\n"
+
+
+class _Sampler:
+    """One shard's series as text, and the next step at which they are due."""
+
+    def __init__(self, shard: Shard, due: int) -> None:
+        self.shard, self.due = shard, due
+        self.table = Table()
+
+
+class Backfill:
+    def __init__(
+        self, systems: Mapping[str, System], steps: Steps, labels: Pairs, export: Export, samples: Samples
+    ) -> None:
+        self._steps, self._labels, self._export, self._samples = steps, labels, export, samples
+        self._coverage = Coverage(State(systems))
+        self._samplers: dict[tuple[str, str], _Sampler] = {}
+        self._withheld: set[bytes] = set()
+
+    def run(self, records: Iterable[Record], now: int) -> list[str]:
+        """Returns warnings about what the samples rest on."""
+        coverage, since = self._coverage, self._steps.since
+        coverage.fold(self._paced(records))
+        start, end = coverage.start, coverage.end
+        if not start:
+            raise UserError("the log is empty, so it has no past")
+        if since is not None:
+            if since < (snapshot := max((coverage.starts[shard] for shard in coverage.trimmed), default=0)):
+                raise before_snapshot(since, snapshot)
+            if since < start:
+                raise before_start(since, start)
+        wanted = end if self._steps.until is None else self._steps.until
+        until = min(wanted, max(now, end))
+        if self._steps.first_from(start) > until:
+            raise UserError(f"no step falls within the log, which runs from {timestamp(start)} to {timestamp(end)}")
+        for sampler in self._samplers.values():
+            self._sample(sampler, until + 1)
+        warnings = [f"{hole}; samples there repeat the last known values" for hole in coverage.holes(since or 0, until)]
+        watched = any(shard.sources for shard in coverage.starts)
+        if until > end + PATIENCE_MS * watched:
+            warnings.append(f"the log ends at {timestamp(end)}; later samples repeat its last values")
+        if until < wanted:
+            warnings.append(f"samples stop at {timestamp(until)}: later ones would make Prometheus refuse live scrapes")
+        warnings += late_metrics(coverage.state)
+        return warnings + [
+            f"{name.decode()} is left out at steps where it is over --series-limit" for name in sorted(self._withheld)
+        ]
+
+    def _paced(self, records: Iterable[Record]) -> Iterator[Record]:
+        """Each shard is sampled as its own time passes a step, since the log is not merged by time."""
+        samplers = self._samplers
+        for record in records:
+            if type(record) is not Malformed and record.time:
+                key = record.system, record.cluster
+                sampler = samplers.get(key)
+                if sampler is None:
+                    samplers[key] = _Sampler(self._coverage.state.shard(*key), self._steps.first_from(record.time))
+                elif record.time > sampler.due:
+                    self._sample(sampler, record.time)
+            yield record
+
+    def _sample(self, sampler: _Sampler, before: int) -> None:
+        last = FOREVER if self._steps.until is None else self._steps.until
+        times = range(sampler.due, min(before, last + 1), self._steps.step)
+        sampler.due = self._steps.first_from(before) if before <= last else FOREVER
+        if not times:
+            return
+        sampler.table.apply(patches(shard_changes(sampler.shard), self._labels))
+        for family, (section,) in families([sampler.table], self._export):
+            if family.name == health.WITHHELD.name:
+                self._withheld.update(line.split(b'"')[1] for line in section.lines)
+                continue
+            text = text_of(section.lines, family, self._export)
+            for time in times:
+                ending = b" %d.%03d\n" % divmod(time, 1000) if time % 1000 else b" %d\n" % (time // 1000)
+                self._samples.add(family, text.replace(b"\n", ending))

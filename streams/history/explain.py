@@ -1,0 +1,242 @@
+"""Why a series has its value: the objects that make it up, or the events that moved it."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from streams.exposition.lines import number
+from streams.fold import health
+from streams.fold.ledger import Group
+from streams.fold.metrics import Counter, Forget, Histogram, Integral, Labels, Metric, Reading, Row, Tally
+from streams.fold.objects import Change
+from streams.fold.records import Source
+from streams.fold.shard import Observer, Shard
+from streams.fold.state import Changed, State
+from streams.fold.stores import Distribution
+from streams.fold.system import AnyKind
+from streams.history.selector import Selector, label_set
+from streams.history.timeline import timestamp
+from streams.history.what_if import Effect, WhatIf, groups_read
+
+Series = tuple[Metric, Labels]
+
+
+class Cause(NamedTuple):
+    time: str
+    amount: str
+    subject: str
+    note: str = ""
+
+
+class Explanation(NamedTuple):
+    series: str
+    value: str
+    causes: list[Cause]
+
+
+@dataclass
+class _Past:
+    """The latest events of one series."""
+
+    latest: deque[Cause]
+    count: int = 0
+    total: int = 0  # of all events, in the metric's units, or of a histogram in observations
+
+    def add(self, cause: Cause, amount: int) -> None:
+        self.latest.append(cause)
+        self.count += 1
+        self.total += amount
+
+
+class Explainer(Observer):
+    def __init__(self, selector: Selector, limit: int | None) -> None:
+        self._selector, self._limit = selector, limit
+        self._pasts: dict[Shard, dict[Series, _Past]] = defaultdict(dict)
+        # What each live object adds to the selected integrals each second, and since when.
+        self._held: dict[Shard, dict[str, dict[Series, tuple[int, int]]]] = defaultdict(dict)
+
+    def changed(self, shard: Shard, change: Change) -> None:
+        if change.kind.holdings:
+            self._hold(shard, change)
+        rows = change.rows
+        if change.counted and change.after and change.after.invalid:
+            rows = [*rows, (health.INVALID, (shard.system.name, change.kind.name), 1)]
+        for target, labels, amount in rows:
+            if isinstance(target, Forget):
+                if any(map(self._selector.names, target.metrics)):
+                    self._drop_forgotten(shard, list(self._pasts[shard]))
+            elif isinstance(target, Metric) and self._selects(shard, target, labels):
+                if amount is None:
+                    self._pasts[shard].pop((target, labels), None)
+                else:
+                    self._count(shard, (target, labels), amount, _subject(change.kind, change.name))
+
+    def gap(self, shard: Shard, source: Source, since: int) -> None:
+        labels = (shard.system.name, source.resource, source.scope)
+        if self._selects(shard, health.GAPS, labels):
+            self._count(shard, (health.GAPS, labels), 1, f"listed again after {timestamp(since)}")
+
+    def explanations(self, state: State, known: Iterable[Metric]) -> list[Explanation]:
+        """Call it once, after the fold."""
+        changes = list(state.changes(everything=True))
+        self._selector.check([*known, *(change.metric for change in changes)])
+        found = [
+            each for change in changes if self._selector.names(change.metric) for each in self._explain(state, change)
+        ]
+        return sorted(found)
+
+    def _selects(self, shard: Shard, target: Any, labels: Labels) -> bool:
+        return self._selector.names(target) and self._selector.selects(target, labels, shard.cluster)
+
+    def _past(self, shard: Shard, series: Series) -> _Past:
+        pasts = self._pasts[shard]
+        return pasts.get(series) or pasts.setdefault(series, _Past(deque(maxlen=self._limit)))
+
+    def _count(self, shard: Shard, series: Series, amount: Any, subject: str) -> None:
+        metric = series[0]
+        if isinstance(amount, tuple):
+            count, text = sum(amount[:-1]), _tally(sum(amount[:-1]), amount[-1] / metric.scale)
+        elif isinstance(metric, Histogram):
+            count, text = 1, number(amount / metric.scale)
+        else:
+            count, text = amount, _signed(amount / metric.scale)
+        if count:
+            self._past(shard, series).add(Cause(timestamp(shard.clock.now), text, subject), count)
+
+    def _hold(self, shard: Shard, change: Change) -> None:
+        rates: dict[Series, int] = defaultdict(int)
+        if change.after and change.kind.holdings:
+            for target, labels, amount in change.kind.holdings(change.after.facts):
+                if isinstance(target, Integral) and self._selects(shard, target, labels):
+                    rates[target, labels] += amount
+        subject = _subject(change.kind, change.name)
+        before = self._held[shard].pop(subject, {})
+        for series, (rate, since) in before.items():
+            if rates.get(series) != rate:
+                self._release(shard, series, subject, rate, since)
+        self._drop_forgotten(shard, before)
+        if rates:
+            now = shard.clock.now
+            kept = {series: held for series, held in before.items() if held[0] == rates.get(series)}
+            self._held[shard][subject] = {series: kept.get(series, (rate, now)) for series, rate in rates.items()}
+
+    def _release(self, shard: Shard, series: Series, subject: str, rate: int, since: int, still: str = "") -> None:
+        scale, elapsed = series[0].scale, shard.clock.now - since
+        if rate:
+            note = f"held {number(rate / scale)} for {number(elapsed / 1000)} s{still}"
+            cause = Cause(timestamp(since), _signed(rate * elapsed / (scale * 1000)), subject, note)
+            self._past(shard, series).add(cause, rate * elapsed)
+
+    def _drop_forgotten(self, shard: Shard, candidates: Iterable[Series]) -> None:
+        for series in candidates:
+            if shard.ledger.value(*series) is None:
+                self._pasts[shard].pop(series, None)
+
+    def _explain(self, state: State, change: Changed) -> Iterator[Explanation]:
+        metric, cluster = change.metric, change.cluster
+        values = {labels: value for labels, value in change.series if self._selector.selects(metric, labels, cluster)}
+        causes: dict[Labels, list[Cause]]
+        if metric is health.MALFORMED:
+            causes = {labels: _damage(state, change.system, int(labels[1])) for labels in values}
+        elif isinstance(metric, Counter | Histogram | Integral) or metric is health.GAPS:
+            causes = self._events(state.shard(change.system, cluster), metric, values)
+        else:
+            causes = _makers(state.shard(change.system, cluster), metric, values, self._limit)
+        for labels, value in values.items():
+            inside = label_set(metric, labels, cluster)
+            series = self._selector.served_name(metric) + (f"{{{inside}}}" if inside else "")
+            text = _tally(sum(value.counts), value.sum) if isinstance(value, Distribution) else number(value)
+            own = "it follows from the watcher's heartbeats" if metric in health.METRICS else "no object adds to it"
+            yield Explanation(series, text, causes.get(labels) or [Cause("", "", own)])
+
+    def _events(self, shard: Shard, metric: Metric, values: dict[Labels, Any]) -> dict[Labels, list[Cause]]:
+        for subject, held in self._held[shard].items():
+            for series, (rate, since) in held.items():
+                if series[0] is metric:
+                    self._release(shard, series, subject, rate, since, " so far")
+        causes = {}
+        scale = 1 if isinstance(metric, Histogram) else metric.scale * (1000 if isinstance(metric, Integral) else 1)
+        for labels, value in values.items():
+            past, earlier = self._past(shard, (metric, labels)), []
+            whole = sum(value.counts) if isinstance(value, Distribution) else value
+            if (carried := whole - past.total / scale) > abs(whole) * 1e-12:
+                earlier.append(Cause("", _signed(round(carried, 9)), "from before the log was trimmed"))
+            if more := past.count - len(past.latest):
+                earlier.append(Cause("", "", f"{more} earlier: --limit 0 shows all"))
+            causes[labels] = [*earlier, *sorted(past.latest, key=lambda cause: cause.time.rstrip("Z"))]
+        return causes
+
+
+def _makers(shard: Shard, metric: Metric, values: dict[Labels, Any], limit: int | None) -> dict[Labels, list[Cause]]:
+    """The live objects behind a gauge: those with rows in it, and those that its joins depend on."""
+    joined = groups_read(shard.ledger, metric, values)
+    feeders: dict[Group, dict[str, list[Row]]] = {group: {} for groups in joined for group in groups}
+    causes: dict[Labels, list[Cause]] = defaultdict(list)
+    for subject, rows in _live_rows(shard):
+        amounts: dict[Labels, list[Any]] = defaultdict(list)
+        tallied: list[Row] = []
+        for row in rows:
+            target, labels, amount = row
+            if target is metric and labels in values:
+                amounts[labels].append(amount)
+            elif isinstance(target, Tally):
+                tallied.append(row)
+                if (target, labels[0]) in feeders:
+                    feeders[target, labels[0]][subject] = tallied
+        for labels, each in amounts.items():
+            causes[labels].append(Cause("", _share(metric, each), subject))
+    what_if = WhatIf(shard.ledger, metric, values, limit)
+    for groups, series in joined.items():
+        feeding = {subject: rows for group in groups for subject, rows in feeders[group].items()}
+        what_if.examine(sorted(feeding.items()), series)
+    for labels, effects in what_if.effects.items():
+        subjects = {effect.subject for effect in effects}
+        direct = [cause for cause in causes[labels] if cause.amount != "+0" or cause.subject not in subjects]
+        causes[labels] = direct + [_effect(metric, values[labels], effect) for effect in effects]
+    for listed in causes.values():
+        listed.sort(key=lambda cause: cause.subject)
+        if limit and len(listed) > limit:
+            listed[limit:] = [Cause("", "", "and more: --limit 0 shows all")]
+    return causes
+
+
+def _effect(metric: Metric, value: float, effect: Effect) -> Cause:
+    without = "without it" if effect.alone else "without it and others like it"
+    if effect.without is None:
+        return Cause("", "", effect.subject, f"{without} there is no such series")
+    # A queue takes the whole value with it, but is no share of it.
+    if effect.alone and effect.without and "timestamp" not in metric.name:
+        return Cause("", _signed(round(value - effect.without, 9)), effect.subject)
+    return Cause("", "", effect.subject, f"{without} the value is {number(effect.without)}")
+
+
+def _live_rows(shard: Shard) -> Iterator[tuple[str, list[Row]]]:
+    for objects in shard.objects.values():
+        kind = objects.kind
+        for name, entry in objects.entries.items():
+            held = kind.holdings(entry.facts) if kind.holdings else ()
+            yield _subject(kind, name), [*kind.gauges(entry.facts), *held]
+
+
+def _damage(state: State, system: str, partition: int) -> list[Cause]:
+    return [Cause("", "+1", f"offset {offset}", cause) for offset, cause in state.damage[system, partition].places]
+
+
+def _share(metric: Metric, amounts: list[Any]) -> str:
+    if isinstance(metric, Reading):
+        amount = metric.pick(amounts)
+        return number(amount / metric.scale if type(amount) is int else amount)
+    return _signed(sum(amounts) / metric.scale)
+
+
+def _subject(kind: AnyKind, name: str) -> str:
+    return f"{kind.name.rpartition('/')[2]} {name}"
+
+
+def _signed(amount: float) -> str:
+    return ("+" if amount >= 0 else "") + number(amount)
+
+
+def _tally(count: int, total: float) -> str:
+    return f"count={count} sum={number(total)}"
