@@ -1,0 +1,215 @@
+"""Requests to an API server, which is held to be the same cluster throughout."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+from urllib.parse import urlencode
+
+import urllib3
+from prometheus_client import CollectorRegistry, Counter, Histogram
+
+from streams.errors import UserError
+from streams.watch.bodies import parse
+from streams.watch.credentials import Credentials
+from streams.watch.formats import Identity
+
+# The server ends each watch after this long, so silence for longer means that it has stalled.
+WATCH_SECONDS = 20
+SILENCE_SECONDS = WATCH_SECONDS + 5
+# Waking up costs more than an event does, so a watch that has run dry lets the next ones gather.
+_GATHER_SECONDS = 0.1
+_RELOAD_SECONDS = 1
+_CLIENT_GO_BUCKETS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60)
+
+
+class ApiError(Exception):
+    """A refusal by the API server or, with code 0, no answer."""
+
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(" ".join(message.split())[:400])
+        self.code = code
+
+
+class Watch:
+    """The response to a watch request."""
+
+    def __init__(self, response: urllib3.BaseHTTPResponse) -> None:
+        self._response = response
+
+    def lines(self) -> Iterator[list[bytes]]:
+        """Whole lines, as they arrive. One that is cut short is dropped: the next watch brings it again."""
+        unfinished: list[bytes] = []
+        asked = time.monotonic()
+        with _transport_errors():
+            for chunk in self._response.stream(None if self._response.chunked else 1, decode_content=False):
+                ran_dry = time.monotonic() - asked > 0.001
+                unfinished.append(chunk)
+                if b"\n" in chunk:
+                    *lines, rest = b"".join(unfinished).split(b"\n")
+                    unfinished = [rest] if rest else []
+                    yield lines
+                    if ran_dry:
+                        time.sleep(_GATHER_SECONDS)
+                    asked = time.monotonic()
+
+    def interrupt(self) -> None:
+        """From another thread."""
+        with suppress(OSError, RuntimeError, ValueError):  # It has just ended.
+            self._response.shutdown()
+
+    def close(self) -> None:
+        self._response.close()
+        self._response.release_conn()
+
+
+class Api:
+    def __init__(self, credentials: Credentials, registry: CollectorRegistry) -> None:
+        self._credentials = credentials
+        self._reloading = threading.Lock()
+        self._reloaded = float("-inf")
+        self._requests = Counter(
+            "rest_client_requests_total",
+            "Requests to the API server, watches included.",
+            ("code", "host", "method"),
+            registry=registry,
+        )
+        self._durations = Histogram(
+            "rest_client_request_duration_seconds",
+            "Time taken by requests to the API server, other than watches.",
+            ("verb", "host"),
+            buckets=_CLIENT_GO_BUCKETS,
+            registry=registry,
+        )
+        try:
+            self._send(credentials, "/apis", timeout=10)
+            self.identity = self._identify(credentials)
+        except ApiError as error:
+            if error.code in (401, 403):
+                raise UserError(
+                    f"the API server at {self.server} refused the credentials in {credentials.source} ({error}): "
+                    "log in again, or check --kubeconfig and --context"
+                ) from None
+            raise UserError(
+                f"cannot reach a Kubernetes API server at {self.server} ({error}): "
+                "check that it runs, and --kubeconfig and --context"
+            ) from None
+
+    @property
+    def server(self) -> str:
+        return self._credentials.server
+
+    def get(self, path: str, **query: object) -> Any:
+        return _json(self._request(f"{path}?{urlencode(query)}" if query else path).data)
+
+    def watch(self, path: str, rv: int) -> Watch:
+        query = f"watch=true&allowWatchBookmarks=true&timeoutSeconds={WATCH_SECONDS}&resourceVersion={rv}"
+        return Watch(self._request(f"{path}?{query}", timeout=SILENCE_SECONDS, streamed=True))
+
+    def is_ready(self) -> bool:
+        """A server that is still starting may not know of all its resources yet."""
+        try:
+            self._request("/readyz")
+        except ApiError as error:
+            return error.code in (403, 404)  # hidden by a proxy
+        return True
+
+    def confirm_identity(self) -> None:
+        """After an outage, another cluster may answer at the same address."""
+        self._request("/version")  # renews the credentials if need be
+        self._confirm(self._credentials)
+
+    def _confirm(self, credentials: Credentials) -> None:
+        if not self._identify(credentials).matches(self.identity):
+            raise UserError(
+                f"{credentials.source} now leads to another cluster, at {credentials.server}: "
+                "point it back, or start again with another --cluster or with --rebind"
+            )
+
+    def _identify(self, credentials: Credentials) -> Identity:
+        try:
+            uid = _json(self._send(credentials, "/api/v1/namespaces/kube-system").data)["metadata"]["uid"]
+        except ApiError as error:
+            if error.code not in (403, 404):
+                raise
+            uid = ""
+        return Identity(uid, credentials.fingerprint)
+
+    def _request(self, path: str, timeout: float = 65, streamed: bool = False) -> urllib3.BaseHTTPResponse:
+        credentials = self._credentials
+        try:
+            return self._send(credentials, path, timeout, streamed)
+        except ApiError as error:
+            outdated = error.code == 401 or isinstance(error.__cause__, urllib3.exceptions.SSLError)
+            if not (outdated and self._reload(credentials)):
+                raise
+        return self._send(self._credentials, path, timeout, streamed)
+
+    def _reload(self, refused: Credentials) -> bool:
+        """Token files, client certificates and tokens without an expiry change with no notice."""
+        with self._reloading:
+            if self._credentials is refused and time.monotonic() > self._reloaded + _RELOAD_SECONDS:
+                self._reloaded = time.monotonic()
+                with _credential_errors():
+                    fresh = refused.reloaded()
+                self._confirm(fresh)
+                self._credentials = fresh
+            return self._credentials is not refused
+
+    def _send(
+        self, credentials: Credentials, path: str, timeout: float = SILENCE_SECONDS, streamed: bool = False
+    ) -> urllib3.BaseHTTPResponse:
+        with _credential_errors():
+            headers = credentials.headers()
+        code, start = "<error>", time.monotonic()
+        try:
+            with _transport_errors():
+                response = credentials.pool.request(
+                    "GET",
+                    credentials.server + path,
+                    headers=headers,
+                    timeout=urllib3.Timeout(connect=10, read=timeout),
+                    preload_content=not streamed,
+                    redirect=False,
+                    retries=False,
+                )
+                code = str(response.status)
+                if response.status != 200:
+                    raise ApiError(response.status, _reason(response))
+                return response
+        finally:
+            self._requests.labels(code, credentials.host, "GET").inc()
+            if not streamed:
+                self._durations.labels("GET", credentials.host).observe(time.monotonic() - start)
+
+
+def _json(data: bytes) -> Any:
+    try:
+        return parse(data)
+    except ValueError:
+        raise ApiError(0, "the answer is not JSON") from None
+
+
+def _reason(response: urllib3.BaseHTTPResponse) -> str:
+    try:
+        return str(parse(response.data)["message"])
+    except (ValueError, KeyError, TypeError):
+        return f"HTTP {response.status} {response.reason}"
+
+
+@contextmanager
+def _transport_errors() -> Iterator[None]:
+    try:
+        yield
+    except (urllib3.exceptions.HTTPError, OSError) as error:
+        raise ApiError(0, str(error.__cause__ or error)) from error
+
+
+@contextmanager
+def _credential_errors() -> Iterator[None]:
+    """A kubeconfig that is being rewritten, or a plugin that fails, may well work on the next try."""
+    try:
+        yield
+    except UserError as error:
+        raise ApiError(0, str(error)) from None

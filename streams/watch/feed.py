@@ -1,0 +1,131 @@
+"""The streams of one system, their heartbeat and their position."""
+
+import time
+from collections.abc import Callable, Iterator
+
+from msgspec.structs import replace
+
+from streams.fold.records import FORMAT, Heartbeat
+from streams.fold.system import System
+from streams.watch.channel import Channel
+from streams.watch.discovery import ABSENT, UNKNOWN, Catalogue, Missing, Served, resolve, resource_name
+from streams.watch.formats import StreamPosition
+from streams.watch.journal import Journal, shape_of
+from streams.watch.positions import Stored, SystemPositions
+from streams.watch.stream import Stream, Surroundings
+
+HEARTBEAT_SECONDS = 15
+
+
+def system_shape(system: System, namespaces: tuple[str, ...]) -> str:
+    """Watchers of the same shape log the same records, so one can resume where another stopped."""
+    return shape_of([*namespaces, *((kind.id, kind.kept) for kind in system.kinds if kind.kept)])
+
+
+class Feed:
+    def __init__(self, system: System, channel: Channel, positions: SystemPositions, around: Surroundings) -> None:
+        self.channel = channel
+        self._system = system
+        self._positions = positions
+        self._around = around
+        self._streams: dict[str, list[Stream]] = {}  # by kind
+        self._saved = positions.streams  # of the streams that do not run
+        self._groups_seen: set[str] = set()
+        self._due = 0.0
+
+    @property
+    def streams(self) -> list[Stream]:
+        return [stream for streams in list(self._streams.values()) for stream in streams]
+
+    @property
+    def is_ready(self) -> bool:
+        return len(self._streams) >= len(self._system.kinds) and all(stream.state for stream in self.streams)
+
+    def opening_records(self) -> Iterator[Stored]:
+        """To store before anything is logged, so that no watcher of another shape resumes past our lists."""
+        return self._positions.position_records(tuple(self._saved.values()))
+
+    def adjust(self, catalogue: Catalogue, start: Callable[[Stream], None]) -> None:
+        """Bring the streams into line with what the cluster serves."""
+        targets = resolve(self._system, catalogue)
+        for kind_id in [*self._streams, *(kind_id for kind_id, _ in self._saved)]:
+            if (kind := self._system.kind(kind_id)) and kind.group in self._system.wildcard_groups:
+                targets.setdefault(kind_id, UNKNOWN if catalogue[kind.group] is None else ABSENT)
+        for kind_id, target in targets.items():
+            streams = self._streams.get(kind_id, [])
+            scopes = self._scopes(kind_id, target)
+            if [stream.journal.scope for stream in streams] != scopes:
+                for stream in self._replace_streams(kind_id, target, scopes):
+                    start(stream)
+            for stream in self._streams[kind_id]:
+                if isinstance(target, Served):
+                    stream.journal.resource = resource_name(target.kind, target.resource.plural)
+                stream.retarget(target)
+        self._groups_seen.update(group for group, resources in catalogue.items() if resources is not None)
+
+    def beat_if_due(self) -> None:
+        channel = self.channel
+        # With the buffer full, heartbeats would be all that still makes it grow.
+        if (channel.has_news or time.monotonic() > self._due) and not channel.outbox.is_full:
+            self._beat(last=False)
+
+    def close(self) -> None:
+        for stream in self.streams:
+            stream.stop()
+        self._beat(last=True)
+
+    def _beat(self, *, last: bool) -> None:
+        channel = self.channel
+        self._due = time.monotonic() + HEARTBEAT_SECONDS
+        with channel.lock:
+            channel.has_news = False
+            sources = tuple(filter(None, [stream.status() for stream in self.streams]))
+            if sources or not (self._system.kinds or self._system.wildcard_groups):
+                now = channel.now()
+                channel.write(
+                    Heartbeat(v=FORMAT, cluster=channel.cluster, system=channel.system, time=now, sources=sources)
+                )
+            channel.is_closed = last
+            journals = [stream.journal for stream in self.streams]
+            position = (*(journal.position() for journal in journals), *self._saved.values())
+            # Storing them costs as much as there are objects, so that many changes pay for it.
+            versions = [
+                (journal.position(), *journal.save_versions())
+                for journal in journals
+                if journal.unsaved > (0 if last else len(journal.versions)) and journal.logged == journal.rv
+            ]
+        stored = [record for each in versions for record in self._positions.known_records(*each)]
+        channel.outbox.store([*stored, *self._positions.position_records(position, always=last)])
+
+    def _scopes(self, kind_id: str, target: Served | Missing) -> list[str]:
+        namespaces = list(self._around.namespaces)
+        if isinstance(target, Served):
+            return namespaces if namespaces and target.resource.namespaced else [""]
+        if kind_id in self._streams:
+            return [stream.journal.scope for stream in self._streams[kind_id]]
+        # Only the server knows whether a kind has namespaces. The fold hands the cursor of "" on to each.
+        return namespaces if any((kind_id, scope) in self._saved for scope in namespaces) else [""]
+
+    def _replace_streams(self, kind_id: str, target: Served | Missing, scopes: list[str]) -> list[Stream]:
+        with self.channel.lock:
+            saved = {scope: self._saved.pop((kind, scope)) for kind, scope in list(self._saved) if kind == kind_id}
+            for stream in self._streams.get(kind_id, ()):
+                stream.stop()
+                saved[stream.journal.scope] = stream.journal.position()
+            origin = max(saved.values(), key=lambda each: (each.epoch, each.rv), default=None)
+            origin = replace(origin, relist=True) if origin else self._first_position(kind_id, target)
+            streams = self._streams[kind_id] = []
+            for position in [saved.get(scope) or replace(origin, scope=scope) for scope in scopes]:
+                known = None if position.relist else self._positions.take_known(position)
+                streams.append(Stream(self._around, Journal(self.channel, position, known), target))
+        if not saved and isinstance(target, Served) and target.resource.group in self._groups_seen:
+            # A wildcard has found a kind that was not there before, so its objects are new.
+            for stream in streams:
+                stream.log_absence()
+        return streams
+
+    def _first_position(self, kind_id: str, target: Served | Missing) -> StreamPosition:
+        if isinstance(target, Served):
+            return StreamPosition(kind=kind_id, resource=resource_name(target.kind, target.resource.plural))
+        kind = next(kind for kind in self._system.kinds if kind.id == kind_id)
+        return StreamPosition(kind=kind_id, resource=resource_name(kind, kind.plural or kind.name.lower()))

@@ -1,0 +1,187 @@
+"""One stream's side of the protocol with the fold: its cursor, what the log holds of it, and its records."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import Any
+from uuid import uuid4
+
+from msgspec import Raw
+
+from streams.fold import records
+from streams.fold.records import FORMAT, SourceState, SourceStatus
+from streams.fold.system import AnyKind
+from streams.log.codec import object_name, ordered_version
+from streams.watch.bodies import body_of
+from streams.watch.channel import Channel
+from streams.watch.formats import Binding, KnownObjects, StreamPosition
+
+_EVENTS = {"ADDED": records.Added, "MODIFIED": records.Modified, "DELETED": records.Deleted}
+# A version is one int, the rv above a digest of the body: a tuple would take three times the memory.
+_DIGEST_BITS = 64
+_DIGEST = (1 << _DIGEST_BITS) - 1
+
+
+class WentBack(Exception):
+    """The cluster shows an earlier state than one that has been logged. The message gives the evidence."""
+
+
+def shape_of(parts: Sequence[object]) -> str:
+    return sha256(repr(sorted(map(repr, parts))).encode()).hexdigest()[:12] if parts else ""
+
+
+def _version(rv: int, body: Raw) -> int:
+    """The digest is never 0, which stands for one that is not known."""
+    content = bytes(body).replace(b'"resourceVersion":"%d"' % rv, b"", 1)
+    return rv << _DIGEST_BITS | hash(content) & _DIGEST | 1
+
+
+class Journal:
+    """Call its methods with the channel's lock held."""
+
+    def __init__(self, channel: Channel, saved: StreamPosition, known: KnownObjects | None) -> None:
+        self.channel = channel
+        self.kind, self.resource, self.scope, self.shape = saved.kind, saved.resource, saved.scope, saved.shape
+        self.epoch, self.absent, self.relist = saved.epoch, saved.absent, saved.relist
+        self.rv = max(saved.rv, known.rv if known else 0)  # how far the stream has been read
+        self.logged = self.rv  # how far the fold has been told
+        self.versions = {name: rv << _DIGEST_BITS for name, rv in known.objects.items()} if known else {}
+        # Stored versions may lack the changes just before a crash. None: there is a version for every object.
+        self.whole_at: int | None = known.whole_at if known else 0
+        self.unsaved = 0  # changes to `versions` since they were stored
+
+    def event(self, kind: AnyKind, event_type: str, obj: dict[str, Any], rv: int, live: int) -> None:
+        self.rv = rv
+        if event_type == "BOOKMARK":
+            return
+        metadata = obj["metadata"]
+        name, uid = object_name(metadata.get("namespace", ""), metadata["name"]), metadata.get("uid", "")
+        body = body_of(kind, obj)
+        self.unsaved += 1
+        if event_type == "DELETED":
+            self.versions.pop(name, None)
+        else:
+            before = self.versions.get(name, 0)
+            after = self.versions[name] = _version(rv, body)
+            if not (before ^ after) & _DIGEST and event_type == "MODIFIED":
+                return
+        channel = self.channel
+        channel.write(
+            _EVENTS[event_type](
+                v=FORMAT,
+                cluster=channel.cluster,
+                system=channel.system,
+                time=channel.now(),
+                kind=self.kind,
+                name=name,
+                uid=uid,
+                rv=rv,
+                object=body,
+                scope=self.scope,
+                epoch=self.epoch,
+                prev=self.logged,
+                live=live,
+                shape=self.shape,
+            )
+        )
+        self.logged = rv
+
+    def status(self, state: SourceState, current: int) -> SourceStatus:
+        """For a heartbeat that is written at once: it takes the fold's cursor over whatever was not logged."""
+        if self.relist or not self.epoch:
+            return SourceStatus(self.kind, self.resource, state, self.scope)
+        prev, self.logged = self.logged, self.rv
+        return SourceStatus(self.kind, self.resource, state, self.scope, self.epoch, prev, self.rv, current)
+
+    def position(self) -> StreamPosition:
+        return StreamPosition(
+            kind=self.kind,
+            resource=self.resource,
+            scope=self.scope,
+            shape=self.shape,
+            epoch=self.epoch,
+            rv=self.logged,
+            absent=self.absent,
+            relist=self.relist,
+        )
+
+    def save_versions(self) -> tuple[int, dict[str, int]]:
+        self.unsaved = 0
+        whole_at = self.logged if self.whole_at is None else self.whole_at
+        return whole_at, {name: version >> _DIGEST_BITS for name, version in self.versions.items()}
+
+    def check_not_ahead_of(self, rv: int) -> None:
+        if rv < self.rv:
+            raise WentBack(f"{self.resource} is at resourceVersion {rv}, and was at {self.rv}")
+
+
+class Listing:
+    """A list under way. The journal changes only at its end, as the fold does, so a failed one leaves no trace."""
+
+    def __init__(
+        self, journal: Journal, binding: Binding, kind: AnyKind | None, namespaces: tuple[str, ...], rv: int
+    ) -> None:
+        """`kind` is None for a resource that is absent."""
+        self._journal, self._kind, self._rv, self._epoch = journal, kind, rv, binding.epoch
+        self._id = uuid4().hex[:16]
+        self._versions: dict[str, int] = {}
+        kept = kind.kept if kind else ()
+        self._shape = shape_of(kept)
+        same_history = journal.epoch > binding.restores
+        if same_history:
+            journal.check_not_ahead_of(rv)
+        trusted = same_history and not journal.relist and journal.shape == self._shape
+        self._held = journal.versions if trusted else {}
+        self._whole_at = 0 if not trusted else journal.rv if journal.whole_at is None else journal.whole_at
+        # A resource that is removed under watch has each of its deletions logged first.
+        emptied = not kind and journal.whole_at is None and not journal.versions
+        self._write(
+            records.ListStart,
+            kind=journal.kind,
+            resource=journal.resource,
+            scope=journal.scope,
+            namespaces=namespaces if journal.scope else (),
+            epoch=binding.epoch,
+            restores=0 if same_history else binding.restores,
+            prev=journal.logged if self._held else 0,
+            rv=rv,
+            gap=bool(journal.epoch) and not (journal.absent or emptied),
+            shape=self._shape,
+            kept=kept,
+        )
+
+    def page(self, kind: AnyKind, api_version: str, items: list[dict[str, Any]]) -> None:
+        unchanged = []
+        for obj in items:
+            metadata = obj["metadata"]
+            name, uid = object_name(metadata.get("namespace", ""), metadata["name"]), metadata.get("uid", "")
+            rv = ordered_version(metadata.get("resourceVersion"))
+            held = self._held.get(name, 0)
+            if rv < held >> _DIGEST_BITS or (not held and 0 < rv <= self._whole_at):
+                raise WentBack(f"{kind.name} {name} is back at resourceVersion {rv}")
+            # An equal digest would not do: a second watcher may have logged a state in between.
+            same = bool(held) and rv == held >> _DIGEST_BITS
+            if same:
+                unchanged.append(name)
+                if held & _DIGEST:
+                    self._versions[name] = held
+                    continue
+            body = body_of(kind, obj if "kind" in obj else {"kind": kind.name, "apiVersion": api_version} | obj)
+            self._versions[name] = _version(rv, body)
+            if not same:
+                self._write(records.Listed, kind=kind.id, name=name, uid=uid, rv=rv, object=body)
+        if unchanged:
+            self._write(records.Unchanged, names=tuple(unchanged))
+
+    def end(self) -> None:
+        self._write(records.ListEnd, count=len(self._versions))
+        journal = self._journal
+        journal.epoch, journal.rv, journal.logged, journal.shape = self._epoch, self._rv, self._rv, self._shape
+        journal.versions, journal.unsaved = self._versions, len(self._versions) + 1
+        journal.absent, journal.relist = not self._kind, False
+        journal.whole_at = None if self._kind else 0
+        journal.channel.has_news = True
+
+    def _write(self, record_type: type[Any], **fields: object) -> None:
+        channel = self._journal.channel
+        origin = {"v": FORMAT, "cluster": channel.cluster, "system": channel.system, "time": channel.now()}
+        channel.write(record_type(**origin, list=self._id, **fields))

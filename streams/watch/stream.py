@@ -1,0 +1,244 @@
+"""The list-and-watch loop of one kind in one scope."""
+
+import logging
+import random
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from streams.fold.records import SourceState, SourceStatus
+from streams.log.codec import ordered_version
+from streams.log.connection import Connection, KafkaUnavailable
+from streams.watch.api import SILENCE_SECONDS, WATCH_SECONDS, Api, ApiError, Watch
+from streams.watch.bodies import parse
+from streams.watch.discovery import ABSENT, Missing, Served
+from streams.watch.journal import Journal, Listing, WentBack, shape_of
+from streams.watch.lineage import Lineage
+from streams.watch.positions import last_logged
+
+log = logging.getLogger(__name__)
+
+PAGE_SIZE = 500
+_GRACE_SECONDS = 3  # A CRD that has just been installed, edited or removed gives errors for a moment.
+_LONGEST_PAUSE_SECONDS = 3
+_DRAINED_SECONDS = 1  # A server sends its backlog at once, so a watch that is silent for this long has none.
+_UNNEEDED = Missing("absent", "it is needed only once its system's CRDs are installed")
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What all streams of a watcher share."""
+
+    api: Api
+    connection: Connection
+    lineage: Lineage
+    namespaces: tuple[str, ...]
+    doubt_discovery: Callable[[], None]
+
+
+class Stream:
+    def __init__(self, surroundings: Surroundings, journal: Journal, target: Served | Missing) -> None:
+        self.journal = journal
+        self.state: SourceState | None = None  # None until the first answer
+        self._around = surroundings
+        self._channel = journal.channel
+        self._target = target
+        self._stopped = threading.Event()
+        self._disturbed = threading.Event()
+        self._watch: Watch | None = None
+        self._gone = False  # The server has forgotten the journal's rv.
+        self._may_lag = bool(journal.epoch)  # The log may be ahead of a position that was stored before a crash.
+        self._live = 0  # start of the present unbroken run of watches; 0 if there is none
+        self._backlog_end = 0
+        self._heard = 0.0  # when the open watch last showed life
+        self._current = 0
+        self._failing_since: float | None = None
+        self._pause = 0.0
+
+    def retarget(self, target: Served | Missing) -> None:
+        if target != self._target:
+            self._target = target
+            self.disturb()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self.disturb()
+
+    def disturb(self) -> None:
+        """Have the loop look at its circumstances again."""
+        self._disturbed.set()
+        if watch := self._watch:
+            watch.interrupt()
+
+    def status(self) -> SourceStatus | None:
+        """Call it with the channel's lock held, and write the result at once."""
+        silence = time.monotonic() - self._heard
+        caught_up = self.journal.rv >= self._backlog_end or silence > _DRAINED_SECONDS
+        if self._live and self._heard and caught_up and silence < SILENCE_SECONDS:
+            self._current = self._channel.now()
+        state = "stopped" if self._stopped.is_set() else self.state
+        return self.journal.status(state, self._current) if state else None
+
+    def run(self) -> None:
+        while True:
+            self._disturbed.clear()
+            if self._stopped.is_set():
+                return
+            try:
+                if self._step(self._target):
+                    continue
+            except WentBack as evidence:
+                self._around.lineage.restored(self.journal.epoch, str(evidence))
+            except ApiError as error:
+                if not self._disturbed.is_set():
+                    self._failed(error)
+            except KafkaUnavailable:
+                pass  # The outbox reports that.
+            self._live, self._heard = 0, 0.0
+            self._disturbed.wait(self._pause * random.uniform(0.7, 1))
+            self._pause = min(max(2 * self._pause, 0.1), _LONGEST_PAUSE_SECONDS)
+
+    def _step(self, target: Served | Missing) -> bool:
+        """Returns whether the run of watches is unbroken."""
+        journal = self.journal
+        if isinstance(target, Missing):
+            return self._rest(target)
+        if not (target.needed or journal.epoch):
+            # No empty list: the objects exist, and would later count as created. Once listed, a kind stays watched.
+            return self._rest(_UNNEEDED)
+        self._channel.outbox.wait_for_room(self._stopped)
+        if not self._live and journal.epoch:
+            self._around.api.confirm_identity()
+        if self._gone or journal.absent or self._is_void() or journal.shape != shape_of(target.kind.kept):
+            self._live, self._heard = 0, 0.0
+            self._list(target)
+        if not self._live:
+            # A watch from a future rv would stay silent, so ask where the server is.
+            self._backlog_end = _version_of(self._around.api.get(target.resource.path(journal.scope), limit=1))
+            journal.check_not_ahead_of(self._backlog_end)
+        return self._follow(target)
+
+    def _is_void(self) -> bool:
+        journal = self.journal
+        return journal.relist or not journal.epoch or self._around.lineage.has_ended(journal.epoch)
+
+    def _rest(self, missing: Missing) -> bool:
+        self._live, self._heard = 0, 0.0
+        if missing is ABSENT and (self._is_void() or not self.journal.absent):
+            self.log_absence()
+        self._report(missing.state, missing.reason)
+        self._disturbed.wait()
+        self._failing_since, self._pause = None, 0
+        return False
+
+    def log_absence(self) -> None:
+        """The empty list must be no older than the fold's cursor, and there is no server to ask for an rv."""
+        journal, channel, around = self.journal, self._channel, self._around
+        rv = journal.rv
+        if around.lineage.has_ended(journal.epoch):
+            rv = 0
+        elif self._may_lag and not journal.absent:
+            rv = max(rv, last_logged(around.connection, channel.cluster, channel.system, journal.position()))
+        with channel.lock:
+            if not self._stopped.is_set():
+                Listing(journal, around.lineage.binding, None, around.namespaces, rv).end()
+
+    def _list(self, target: Served) -> None:
+        journal, channel, around = self.journal, self._channel, self._around
+        path = target.resource.path(journal.scope)
+        binding = around.lineage.binding
+        page = around.api.get(path, limit=PAGE_SIZE)
+        with channel.lock:
+            listing = Listing(journal, binding, target.kind, around.namespaces, _version_of(page))
+        while True:
+            with channel.lock:
+                listing.page(target.kind, target.resource.api_version, page.get("items") or [])
+                if not (token := page["metadata"].get("continue")):
+                    listing.end()
+                    break
+            channel.outbox.wait_for_room(self._stopped)
+            if self._stopped.is_set():
+                raise ApiError(0, "stopped")
+            page = around.api.get(path, limit=PAGE_SIZE, **{"continue": token})
+        self._gone = self._may_lag = False
+
+    def _follow(self, target: Served) -> bool:
+        """Log the events of one watch request. Returns whether it ran its full time, and no longer."""
+        journal, channel, outbox = self.journal, self._channel, self._channel.outbox
+        with closing(self._around.api.watch(target.resource.path(journal.scope), journal.rv)) as watch:
+            self._watch = watch
+            if self._disturbed.is_set():
+                return False
+            with channel.lock:
+                self._live = self._live or channel.now()
+                self._heard = opened = time.monotonic()
+            self._report("watching", target.resource.api_version)
+            try:
+                for lines in watch.lines():
+                    with channel.lock:
+                        self._heard = time.monotonic()
+                        for line in lines:
+                            self._take(target, line)
+                    if outbox.is_full:
+                        log.debug("%s waits for room in the buffer", self._name)
+                        return False
+            finally:
+                self._watch = None
+                lasted = time.monotonic() - opened
+                if lasted > _GRACE_SECONDS:
+                    self._failing_since, self._pause = None, 0
+        self._failing_since = None
+        return WATCH_SECONDS - 1 < lasted < SILENCE_SECONDS
+
+    def _take(self, target: Served, line: bytes) -> None:
+        try:
+            event = parse(line)
+            event_type, obj = event["type"], event["object"]
+        except (ValueError, KeyError, TypeError):
+            raise ApiError(0, "a watch sent something that is not an event") from None
+        if event_type == "ERROR":
+            raise ApiError(obj.get("code", 0), obj.get("message", ""))
+        rv = _version_of(obj)
+        if rv > self.journal.rv:
+            self.journal.event(target.kind, event_type, obj, rv, self._live if rv > self._backlog_end else 0)
+
+    def _failed(self, error: ApiError) -> None:
+        log.debug("%s: %s", self._name, error)
+        if error.code == 410:
+            if not self._gone:
+                log.info("%s is listed again, since the API server no longer holds all its changes", self._name)
+            self._gone = True
+            return
+        if error.code == 403:
+            self._report("forbidden", f"{error}; grant the verbs list and watch on it")
+            return
+        if error.code == 404:
+            self._around.doubt_discovery()
+        self._failing_since = self._failing_since or time.monotonic()
+        if time.monotonic() > self._failing_since + _GRACE_SECONDS:
+            self._report("unreachable", str(error))
+
+    def _report(self, state: SourceState, detail: str) -> None:
+        if state == self.state or self._stopped.is_set():
+            return
+        self.state = state
+        self._channel.has_news = True
+        if state == "watching":
+            log.info("watching %s (%s)", self._name, detail)
+        else:
+            log.log(logging.INFO if state == "absent" else logging.WARNING, "%s is %s: %s", self._name, state, detail)
+
+    @property
+    def _name(self) -> str:
+        journal = self.journal
+        return f"{journal.resource} in {journal.scope}" if journal.scope else journal.resource
+
+
+def _version_of(obj: dict[str, Any]) -> int:
+    rv = ordered_version(obj["metadata"].get("resourceVersion"))
+    if not rv:
+        raise ApiError(0, "its resourceVersions are not numbers, so its changes cannot be put in order")
+    return rv

@@ -1,0 +1,172 @@
+"""The watcher: a cluster's changes go in, the records of the log come out.
+
+Each stream has a thread, as has each sampling target, discovery and the outbox. The caller's thread
+writes the heartbeats and positions. Those of one system meet under the lock of its channel.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from prometheus_client import CollectorRegistry
+
+from streams.errors import UserError
+from streams.fold.records import Record
+from streams.fold.system import System
+from streams.log.admin import Admin
+from streams.log.connection import Connection
+from streams.log.reader import Reader
+from streams.log.writer import Message, Writer
+from streams.systems.registry import Rules
+from streams.systems.sampled.targets import Target
+from streams.watch.api import Api
+from streams.watch.channel import Channel
+from streams.watch.credentials import Credentials
+from streams.watch.discovery import Discovery
+from streams.watch.feed import Feed, system_shape
+from streams.watch.lineage import Lineage
+from streams.watch.outbox import Outbox
+from streams.watch.positions import Positions
+from streams.watch.sampling import sample
+from streams.watch.settings import Settings
+from streams.watch.stream import Stream, Surroundings
+
+log = logging.getLogger(__name__)
+
+_TICK_SECONDS = 0.25
+_LAST_SAMPLES_SECONDS = 2
+_FLUSH_SECONDS = 15  # Kubernetes waits 30 before it kills a Pod.
+
+
+def chosen_systems(rules: Rules, names: tuple[str, ...]) -> list[System]:
+    """What --config declares is watched whatever --systems says."""
+    if unknown := [name for name in names if name not in (*rules.systems, "all")]:
+        raise UserError(
+            f"there is no system {unknown[0]!r}: --systems takes all, or some of {', '.join(rules.systems)}"
+        )
+    wanted = {*names, "custom"} if names else {name for name, system in rules.systems.items() if not system.opt_in}
+    chosen = [
+        system
+        for name, system in rules.systems.items()
+        if name != "sampled" and (system.kinds or system.wildcard_groups) and (name in wanted or "all" in wanted)
+    ]
+    if rules.config.targets:
+        chosen.append(replace(rules.systems["sampled"], kinds=()))  # No API server has its kind.
+    if not chosen:
+        raise UserError(f"--systems {','.join(names)} leaves nothing to watch: add a --config that declares something")
+    return chosen
+
+
+class Watcher:
+    def __init__(self, connection: Connection, rules: Rules, settings: Settings, registry: CollectorRegistry) -> None:
+        """Checks the kubeconfig and reaches the cluster. Kafka is not touched before `run`."""
+        self._connection = connection
+        self._rules = rules
+        self._settings = settings
+        self._systems = chosen_systems(rules, settings.systems)
+        self._api = Api(Credentials(settings.kubeconfig, settings.context), registry)
+        self._discovery = Discovery(self._api, self._systems)
+        self._outbox = Outbox(connection, settings.buffer_size, registry)
+        self._feeds: dict[str, Feed] = {}
+        self._ending = threading.Event()
+        self._failures: list[Exception] = []
+
+    def unready_reason(self) -> str | None:
+        """None once every stream has had its first answer, for as long as Kafka takes the records."""
+        if self._outbox.is_failing:
+            return "Kafka does not answer"
+        if not self._feeds or not all(feed.is_ready for feed in self._feeds.values()):
+            return "the first lists are under way"
+        return "stopping" if self._ending.is_set() else None
+
+    def run(self, stop: threading.Event) -> None:
+        """Watch until `stop` is set, and then write what is left and the position."""
+        topic_ids, lineage = self._open()
+        log.info("publishing %s of %s to %s", ", ".join(self._feeds), self._api.server, self._connection.broker)
+        sender = self._spawn("outbox", partial(self._outbox.deliver, topic_ids))
+        self._spawn("discovery", self._discover)
+        samplers = [self._spawn("sampling", partial(self._sample, target)) for target in self._rules.config.targets]
+        binding = lineage.binding
+        try:
+            while not (stop.wait(_TICK_SECONDS) or self._failures):
+                if binding is not lineage.binding:
+                    binding = lineage.binding
+                    for stream in (stream for feed in self._feeds.values() for stream in feed.streams):
+                        if lineage.has_ended(stream.journal.epoch):
+                            stream.disturb()
+                for feed in self._feeds.values():
+                    feed.beat_if_due()
+        finally:
+            self._finish(sender, samplers)
+        if self._failures:
+            raise self._failures[0]
+
+    def _open(self) -> tuple[dict[str, str], Lineage]:
+        connection, settings, layout = self._connection, self._settings, self._connection.layout
+        with Admin(connection) as admin:
+            admin.ensure_topics()
+            all_ids = admin.topic_ids()
+        with Reader(connection) as reader:
+            positions = Positions(settings.cluster, reader.latest(layout.positions))
+        lineage = Lineage(positions, self._api.identity, self._outbox, rebind=settings.rebind)
+        around = Surroundings(self._api, connection, lineage, settings.namespaces, self._discovery.doubt)
+        feeds, opening = {}, [positions.binding_record(lineage.binding)]
+        topic_ids = {layout.positions: all_ids[layout.positions]}
+        for system in self._systems:
+            topic = layout.events(system.name)
+            topic_ids[topic] = all_ids[topic]
+            stored = positions.of_system(system.name, system_shape(system, settings.namespaces), all_ids[topic])
+            feeds[system.name] = Feed(
+                system, Channel(settings.cluster, system.name, layout, self._outbox), stored, around
+            )
+            opening += feeds[system.name].opening_records()
+        with Writer(connection) as writer:
+            writer.write(Message(layout.positions, 0, key, value) for key, value in opening)
+        self._feeds = feeds
+        return topic_ids, lineage
+
+    def _discover(self) -> None:
+        for catalogue in self._discovery.catalogues(self._ending):
+            for feed in self._feeds.values():
+                feed.adjust(catalogue, self._start_stream)
+
+    def _start_stream(self, stream: Stream) -> None:
+        if not self._ending.is_set():
+            self._spawn(stream.journal.resource, stream.run)
+
+    def _sample(self, target: Target) -> None:
+        sample(target, self._settings.cluster, self._emit_sample, self._ending)
+
+    def _emit_sample(self, record: Record) -> None:
+        channel = self._feeds["sampled"].channel
+        self._outbox.wait_for_room(self._ending)
+        with channel.lock:
+            record.time = channel.now()
+            channel.write(record)
+
+    def _finish(self, sender: threading.Thread, samplers: list[threading.Thread]) -> None:
+        self._ending.set()
+        deadline = time.monotonic() + _LAST_SAMPLES_SECONDS
+        for sampler in samplers:
+            sampler.join(deadline - time.monotonic())
+        for feed in self._feeds.values():
+            feed.close()
+        self._outbox.close()
+        sender.join(_FLUSH_SECONDS)
+        if sender.is_alive():
+            self._outbox.abandon()
+            log.warning("stopping with changes that Kafka has not taken: the next start resumes from before them")
+
+    def _spawn(self, name: str, work: Callable[[], None]) -> threading.Thread:
+        def guarded() -> None:
+            try:
+                work()
+            except Exception as error:  # `run` raises it: with a thread dead, the numbers would go stale unnoticed.
+                self._failures.append(error)
+
+        thread = threading.Thread(target=guarded, name=name, daemon=True)
+        thread.start()
+        return thread
