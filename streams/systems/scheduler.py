@@ -66,7 +66,8 @@ PREEMPTED = Counter(
     "kubefold_pods_preempted_total",
     "Pods that a scheduler evicted to make room for another.",
     mark="derived",
-    differs="Near scheduler_preemption_victims_sum, which also has victims that were stopped before their binding.",
+    differs="Counts each Pod once. scheduler_preemption_victims_sum also has victims that were stopped before "
+    "their binding, and those that a retry chose again before they were gone.",
 )
 
 _FAILURE_STATES = {"Unschedulable": "unschedulable", "SchedulerError": "error"}
