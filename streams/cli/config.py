@@ -7,8 +7,8 @@ import click
 import yaml
 
 from streams.cli import options
-from streams.systems.custom import rbac as rights
 from streams.systems.custom.checking import check_config
+from streams.systems.custom.rbac import PolicyRule, cluster_rules, split_rules
 from streams.systems.registry import Rules
 
 
@@ -32,3 +32,51 @@ def check(files: tuple[Path, ...]) -> None:
     click.echo(
         f"ok: metrics {len(loaded.helps)}, kinds {len(loaded.resources)}, sampling targets {len(loaded.targets)}"
     )
+
+
+@config.command()
+@options.rules
+@click.option(
+    "--systems",
+    multiple=True,
+    callback=options.comma_separated,
+    metavar="NAMES",
+    help="As for `watch`. Give `custom` for only what --config declares.",
+)
+@click.option(
+    "--namespaces",
+    multiple=True,
+    callback=options.comma_separated,
+    metavar="NAMES",
+    help="As for `watch`. Prints a Role for each, and leaves in the ClusterRole only what has no namespace.",
+)
+@click.option(
+    "--cluster-scoped",
+    multiple=True,
+    callback=options.comma_separated,
+    metavar="PLURAL.GROUP",
+    help="With --namespaces: those of your own resources that have no namespace.",
+)
+@click.option("--name", default="kubefold", help="Of the roles.")
+def rbac(
+    rules: Rules, systems: tuple[str, ...], namespaces: tuple[str, ...], cluster_scoped: tuple[str, ...], name: str
+) -> None:
+    """Print the least ClusterRole that a watcher with these options needs.
+
+    A resource's name is `resourcePlural` if the file gives one, else the usual plural of its kind.
+    """
+    from streams.watch.watcher import chosen_systems
+
+    watched = chosen_systems(rules, systems)
+    if namespaces:
+        named = [(group, plural) for plural, _, group in (each.partition(".") for each in cluster_scoped)]
+        wide, narrow = split_rules(watched, rules.config, named)
+    else:
+        wide, narrow = cluster_rules(watched, rules.config), []
+    roles = [_role("ClusterRole", wide, name=name)]
+    roles += [_role("Role", narrow, name=name, namespace=each) for each in sorted(set(namespaces)) if narrow]
+    click.echo(yaml.safe_dump_all(roles, sort_keys=False, default_flow_style=None), nl=False)
+
+
+def _role(kind: str, rules: list[PolicyRule], **metadata: str) -> dict[str, object]:
+    return {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": kind, "metadata": metadata, "rules": rules}

@@ -11,11 +11,12 @@ from streams.systems.custom.definitions import ANY, Config, Definition, Watched
 from streams.systems.custom.document import read_documents
 from streams.systems.custom.fields import field_name
 from streams.systems.custom.findings import Finding, Findings
-from streams.systems.custom.paths import Field, fields_of
-from streams.systems.custom.storing import leads_to_secret
+from streams.systems.custom.paths import EVERY, Field, fields_of
+from streams.systems.custom.storing import leads_to_secret, loggable
 from streams.systems.registry import Rules
 
 _METRIC_NAME = re.compile(r"[a-zA-Z_:][\w:]*", re.ASCII)
+_RESERVED = ("customresource_group", "customresource_version", "customresource_kind")
 _HISTOGRAM_SUFFIXES = ("", "_bucket", "_count", "_sum")
 
 
@@ -56,7 +57,7 @@ class _Checker:
         self._warn_of_secrets(resource, "keep", keep)
         if pattern:
             earlier = self.resources.get(pattern, Watched())
-            self.resources[pattern] = Watched(earlier.plural or resource.resource_plural, earlier.keep | keep)
+            self.resources[pattern] = Watched(earlier.plural or resource.resource_plural, earlier.keep | loggable(keep))
             for metric in resource.metrics:
                 self._add_metric(pattern, resource, metric)
 
@@ -97,7 +98,7 @@ class _Checker:
             self._report(metric.each, "type", message)
         self._check_rule(definition)
         self._claim_name(definition, metric)
-        self._warn_of_secrets(metric, "name", definition.needs)
+        self._warn_of_secrets(metric, "name", definition.mentions)
         self.definitions[definition.digest] = definition
         self.helps.setdefault(name, metric.help)
 
@@ -148,9 +149,7 @@ class _Checker:
                 return
 
     def _warn_of_secrets(self, part: object, attribute: str, fields: set[Field]) -> None:
-        if secret := min(filter(leads_to_secret, fields), key=lambda field: (len(field), field), default=None):
+        secrets = [field for field in fields if leads_to_secret(field) and field[0] != EVERY]
+        if secret := min(secrets, key=field_name, default=None):
             message = f"{field_name(secret)} may hold secrets, so it is never logged and reads as absent"
             self._report(part, attribute, message, fatal=False)
-
-
-_RESERVED = ("customresource_group", "customresource_version", "customresource_kind")

@@ -9,6 +9,7 @@ import msgspec
 
 from streams.systems.custom import model
 from streams.systems.custom.paths import EVERY, Field, Path, fields_of
+from streams.systems.custom.storing import loggable
 from streams.systems.sampled.targets import Target
 
 ANY = "*"  # version or kind
@@ -37,8 +38,8 @@ class Definition:
         return digest_of([type(self.rule).__name__, *parts])
 
     @cached_property
-    def reads(self) -> set[Field]:
-        """The fields that the metric may look at."""
+    def mentions(self) -> set[Field]:
+        """The fields that the metric's paths may look at."""
         paths = [*self.labels_from_path.values(), *(condition.path for condition in self.when)]
         rule = self.rule
         within = list(_paths_within(rule))
@@ -46,15 +47,26 @@ class Definition:
             paths.append(CREATED)
         # Only an object can tell whether `path` leads to one element or to several.
         starts = [rule.path]
-        if rule.path or isinstance(rule, model.Gauge | model.Info) or getattr(rule, "label_from_key", ""):
+        if (
+            rule.path
+            or isinstance(rule, model.Gauge | model.Info)
+            or (isinstance(rule, model.Elements) and rule.label_from_key)
+        ):
             starts.append((*rule.path, EVERY))
             within = within or [()]
         return fields_of([*paths, *(start + path for start in starts for path in within)])
 
     @cached_property
+    def reads(self) -> set[Field]:
+        """The fields that the log keeps for it."""
+        return loggable(self.mentions)
+
+    @cached_property
     def needs(self) -> set[Field]:
-        """The fields without which it is unknown. A gauge or info with no `path` tries its paths under each top key."""
-        return {field for field in self.reads if field[:1] != (EVERY,)}
+        """Those without which it is unknown: not the tries under each top key that an info with no `path` makes."""
+        if self.rule.path or isinstance(self.rule, model.Elements):
+            return self.reads
+        return {field for field in self.reads if field[0] != EVERY}
 
 
 def _paths_within(rule: model.Rule) -> Iterator[Path]:

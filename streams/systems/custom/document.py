@@ -8,7 +8,7 @@ from collections.abc import Collection
 from difflib import get_close_matches
 from functools import cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, cast, get_args, get_origin
 
 import msgspec
 import yaml
@@ -65,7 +65,7 @@ def _refuse_bombs(data: bytes) -> None:
             total += size
         if total > MAX_NODES or len(opened) > MAX_DEPTH:
             problem = f"over the limit of {MAX_NODES:,} values, aliases included, or of {MAX_DEPTH} levels"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=cast(yaml.Mark, event.start_mark))
 
 
 def _is_null(node: yaml.Node) -> bool:

@@ -9,12 +9,11 @@ from collections.abc import Callable
 from sys import intern
 from typing import Any
 
-from streams.fold.labels import label_pairs, label_text
 from streams.fold.system import Context
 from streams.systems.custom import model
 from streams.systems.custom.definitions import CREATED, Definition
 from streams.systems.custom.elements import element_labeller, identifier, selector, test_of
-from streams.systems.custom.labelling import LabelSet
+from streams.systems.custom.labelling import LabelSet, series_text
 from streams.systems.custom.paths import getter
 from streams.systems.custom.sheet import Draft, Writer
 from streams.systems.custom.values import as_millis
@@ -27,22 +26,22 @@ _created = getter(CREATED)
 
 
 def duration(index: int, definition: Definition, rule: model.Duration) -> Writer:
-    select, identify, text_of = selector(rule), identifier(rule), element_labeller(rule)
+    select, identify, labels_of = selector(rule), identifier(rule), element_labeller(rule)
     object_passes, passes = test_of(definition.when), test_of(rule.when)
     time_of_start, time_of_end = _moment(rule.start), _moment(rule.end)
     starts_at_state, ends_at_deletion = rule.start.timestamp is None, rule.end.deleted
     # An end from before the start belongs to an earlier run, unless the two come from different clocks.
     slack = SLACK_MS if starts_at_state or rule.end.timestamp is None else 0
-    digest, has_elements = definition.digest, bool(rule.path or rule.label_from_key or rule.key)
+    digest = definition.digest
 
     def write(obj: Any, base: LabelSet, draft: Draft) -> None:
         context = draft.context
         memo = context.memo or ()
         earlier = {memo[at]: memo[at + 1 : at + 3] for at in range(0, len(memo), 3)}
-        if has_elements:
+        if identify:
             draft.memo += (digest, None, 0)  # says that this metric has seen the object
-        for key, element in select(obj):
-            name = intern(f"{digest} {identify(key, element)}") if has_elements else digest
+        for key, element in select(obj) if select else ((0, obj),):
+            name = intern(f"{digest} {identify(key, element)}") if identify else digest
             start, flags = earlier.get(name, (None, 0))
             reached = time_of_start(element, context)
             if reached is None:
@@ -53,17 +52,15 @@ def duration(index: int, definition: Definition, rule: model.Duration) -> Writer
                 start, flags = reached if digest in earlier or _is_new(obj, context) else None, _AT_START
             if flags & _STOPPED:
                 # The mark stays, so that a version read out of turn, as in a list, cannot count it again.
-                draft.marks.append((index, f"{name} {start}", "", None))
+                draft.marks.append((f"{name} {start}", index, "", None))
             elif start is not None:
                 end = time_of_end(element, context)
                 if ends_at_deletion or (end is not None and end >= start - slack):
                     flags |= 0 if ends_at_deletion else _STOPPED
                     if (not object_passes or object_passes(obj)) and (not passes or passes(element)):
                         amount = start if ends_at_deletion or end is None else max(end - start, 0)
-                        text = text_of(base, key, element)
-                        if 'le="' in text:
-                            text = _without_le(text)
-                        draft.marks.append((index, f"{name} {start}", text, amount))
+                        text = series_text(_without_le(base | labels_of(key, element) if labels_of else base))
+                        draft.marks.append((f"{name} {start}", index, text, amount))
             draft.memo += (name, start, flags)
 
     return write
@@ -93,10 +90,8 @@ def _is_new(obj: Any, context: Context) -> bool:
     return created is not None and context.time - created <= SLACK_MS
 
 
-def _without_le(text: str) -> str:
+def _without_le(labels: LabelSet) -> LabelSet:
     """A copied map may have a key `le`, which the buckets need."""
-    pairs = label_pairs(text)
-    if "le" not in pairs:
-        return text
-    pairs["exported_le"] = pairs.pop("le")
-    return label_text(pairs.items())
+    if "le" not in labels:
+        return labels
+    return {name: text for name, text in labels.items() if name != "le"} | {"exported_le": f"exported_{labels['le']}"}

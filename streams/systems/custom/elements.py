@@ -6,7 +6,7 @@ from typing import Any
 
 from streams.systems.custom import model
 from streams.systems.custom.definitions import DEFAULT_KEYS
-from streams.systems.custom.labelling import LabelSet, label, labeller, series_text
+from streams.systems.custom.labelling import LabelSet, label, labeller
 from streams.systems.custom.paths import EVERY, Getter, getter
 from streams.systems.custom.values import as_text
 
@@ -14,11 +14,14 @@ Test = Callable[[Any], bool]
 Element = tuple[int | str, Any]  # its position, or its key in a map; and its value
 
 
-def selector(rule: model.Elements) -> Callable[[Any], Iterable[Element]]:
-    """A list gives its elements, a map its entries if `labelFromKey` is set, and anything else itself."""
+def selector(rule: model.Elements) -> Callable[[Any], Iterable[Element]] | None:
+    """A list gives its elements, a map its entries if `labelFromKey` is set, and anything else itself.
+
+    None if the object itself is the one element.
+    """
     by_key = bool(rule.label_from_key)
     if not rule.path and not by_key:
-        return lambda obj: ((0, obj),)
+        return None
     stages: list[Getter | None] = []
     for is_every, group in groupby(rule.path, EVERY.__eq__):
         steps = tuple(group)
@@ -48,23 +51,23 @@ def _children(value: Any) -> Iterable[Any]:
     return value.values() if type(value) is dict else value if type(value) is list else ()
 
 
-def element_labeller(rule: model.Elements) -> Callable[[LabelSet, int | str, Any], str]:
-    """Gives the text of an element's series."""
+def element_labeller(rule: model.Elements) -> Callable[[int | str, Any], LabelSet] | None:
+    """None if elements have no labels of their own."""
     labels_of, key_label = labeller(rule.labels_from_path, {}, keep_empty=False), rule.label_from_key
     if not rule.labels_from_path and not key_label:
-        return lambda base, key, element: series_text(base)
+        return None
 
-    def text_of(base: LabelSet, key: int | str, element: Any) -> str:
-        if type(key) is str and key:
-            base = base | label(key_label, key)
-        return series_text(base | labels_of(element))
+    def labels_with_key(key: int | str, element: Any) -> LabelSet:
+        return label(key_label, key) | labels_of(element) if type(key) is str and key else labels_of(element)
 
-    return text_of
+    return labels_with_key
 
 
-def identifier(rule: model.Transitions | model.Duration) -> Callable[[int | str, Any], str]:
-    """Gives the text by which an element is known again in the object's next version."""
-    getters = [getter(path) for path in ([rule.key] if rule.key is not None else DEFAULT_KEYS if rule.path else ())]
+def identifier(rule: model.Transitions | model.Duration) -> Callable[[int | str, Any], str] | None:
+    """Gives the text by which an element is known again in the next version. None if there is only the object."""
+    if not (rule.path or rule.label_from_key or rule.key):
+        return None
+    getters = [getter(path) for path in (DEFAULT_KEYS if rule.key is None else [rule.key])]
 
     def identify(key: int | str, element: Any) -> str:
         if type(key) is int or rule.key is not None:

@@ -44,9 +44,11 @@ def covers(kept: Field, wanted: Field, kind: str) -> bool:
 
 
 def _is_redacted(above: Field, key: str, kind: str) -> bool:
+    if key == EVERY:
+        return False
     if above[-2:] == ("template", "spec") or (above == ("spec",) and kind == "Pod"):
         return key not in redaction.POD_SPEC_FIELDS | redaction.CONTAINER_LISTS
-    if len(above) > 1 and above[-2] in redaction.CONTAINER_LISTS:
+    if len(above) > 1 and above[-2] in redaction.CONTAINER_LISTS and above[-1] == EVERY:
         return key not in redaction.CONTAINER_FIELDS
     return key in redaction.DROPPED_EVERYWHERE and not redaction.NAME_MAPS.intersection(above[-1:])
 

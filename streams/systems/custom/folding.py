@@ -1,6 +1,6 @@
 """A configuration as a `System`: its metric families, and a `Kind` for each kind that turns up."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -53,8 +53,8 @@ class CustomSystem(System):
             return None
         definitions = self.definitions(group, version, name)
         fold = _Fold(model.GroupVersionKind(group, version, name), definitions, self._families)
-        read = {fields.whole(field) for definition in definitions for field in definition.reads}
-        kept = read | fields.ALWAYS_KEPT | {fields.whole(field) for entry in entries for field in entry.keep}
+        read = {field for definition in definitions for field in definition.reads}
+        kept = read | fields.ALWAYS_KEPT | {field for entry in entries for field in entry.keep}
         return Kind(
             group=group,
             name=name,
@@ -143,59 +143,62 @@ class _Fold:
         self._kind = kind
         self._definitions = definitions
         self._families = [families[definition.name] for definition in definitions]
-        self._counted_at = [_counted_at(definition.rule) for definition in definitions]
-        self._plan = lru_cache(maxsize=64)(self._make_plan)
+        events = list(enumerate(_counted_at(definition.rule) for definition in definitions))
+        self._counted_on_change = {index for index, event in events if event == "Changed"}
+        self._counted_on_creation = {index for index, event in events if event != "Deleted"}
+        self._counted_on_deletion = {index for index, event in events if event == "Deleted"}
+        self._plan_for = lru_cache(maxsize=64)(self._make_plan)
+        self._last_plan: tuple[Collection[str] | None, Plan] = None, self._plan_for(())
 
     def read(self, obj: Any, context: Context) -> Sheet:
-        groups, unknown = self._plan(context.kept and tuple(context.kept))
+        kept, (groups, unknown) = self._last_plan
+        if kept is not context.kept:  # A stream's kept fields are replaced at a list, never changed in place.
+            groups, unknown = plan = self._plan_for(tuple(context.kept or ()))
+            self._last_plan = context.kept, plan
         draft = Draft(context)
         for labels_of, writers in groups:
             base = labels_of(obj)
             for write in writers:
                 write(obj, base, draft)
-        return Sheet(tuple(draft.gauges), tuple(draft.holdings), tuple(draft.marks), unknown, tuple(draft.memo) or None)
+        return Sheet(tuple(draft.gauges), tuple(draft.marks), tuple(draft.holdings), unknown, tuple(draft.memo) or None)
 
     def gauges(self, sheet: Sheet) -> list[Row]:
-        return self._rows(sheet.gauges)
+        flat: tuple[Any, ...] = sheet.gauges
+        rows: list[Row] = []
+        for at in range(0, len(flat), 3):
+            value = flat[at + 2]
+            rows.append((self._families[flat[at]], flat[at + 1], float(value) if type(value) is str else value))
+        return rows
 
     def holdings(self, sheet: Sheet) -> list[Row]:
-        return self._rows(sheet.holdings)
+        return [(self._families[index], labels, amount) for index, labels, amount in sheet.holdings]
 
     def counts(self, before: Sheet | None, after: Sheet | None, context: Context) -> Sequence[Row]:
-        if after is None:
-            return list(self._counted(before, None, ("Deleted",), context))
-        if not after.marks or (before is not None and before.marks == after.marks):
-            return ()
-        return list(self._counted(after, before, ("Changed",) if before else ("Changed", "Created"), context))
+        if before and after:
+            if before.marks == after.marks:
+                return ()
+            # A metric that was unknown may have had its mark already, and so counts nothing.
+            marks, known, skipped = after.marks, {mark[0] for mark in before.marks}, before.unknown
+            counted = self._counted_on_change
+        elif after:
+            marks, known, skipped, counted = after.marks, set(), (), self._counted_on_creation
+        else:
+            marks, known, skipped, counted = before.marks if before else (), set(), (), self._counted_on_deletion
+        rows: list[Row] = []
+        for token, index, labels, amount in marks:
+            if token not in known and amount is not None and index in counted and index not in skipped:
+                known.add(token)
+                family = self._families[index]
+                is_start = after is None and isinstance(family, metrics.Histogram)
+                rows.append((family, labels, max(context.time - amount, 0) if is_start else amount))
+        return rows
 
-    def _counted(
-        self, sheet: Sheet | None, before: Sheet | None, events: Collection[str], context: Context
-    ) -> Iterator[Row]:
-        """What was unknown before may have been so already, and so counts nothing."""
-        known = {mark[:2] for mark in before.marks} if before else set()
-        unknown = before.unknown if before else ()
-        for index, token, labels, amount in sheet.marks if sheet else ():
-            if amount is None or self._counted_at[index] not in events or index in unknown or (index, token) in known:
-                continue
-            known.add((index, token))
-            family = self._families[index]
-            if "Deleted" in events and isinstance(family, metrics.Histogram):
-                amount = max(context.time - amount, 0)  # The mark holds the start.
-            yield family, labels, amount
-
-    def _rows(self, flat: tuple[Any, ...]) -> list[Row]:
-        families, items = self._families, iter(flat)
-        return [
-            (families[index], labels, float(value) if type(value) is str else value)
-            for index, labels, value in zip(items, items, items, strict=True)
-        ]
-
-    def _make_plan(self, kept_names: tuple[str, ...] | None) -> Plan:
-        kept = [fields.parse_field(name) for name in kept_names or ()]
+    def _make_plan(self, kept_names: tuple[str, ...]) -> Plan:
+        kept = [fields.parse_field(name) for name in kept_names]
         groups: dict[str, tuple[Labeller, list[Writer]]] = {}
         unknown = []
         for index, definition in enumerate(self._definitions):
-            needs = map(fields.whole, definition.needs)
+            needs = definition.needs
             if kept and not all(any(fields.covers(have, need, self._kind.kind) for have in kept) for need in needs):
                 unknown.append(index)
                 continue

@@ -49,13 +49,17 @@ def labeller(paths: Mapping[str, Path], constants: Mapping[str, str], *, keep_em
         else:
             named.append((label_name(name), getter(path)))
 
-    def labels_of(source: Any) -> LabelSet:
-        labels = fixed.copy()
+    def copy_maps(source: Any, labels: LabelSet) -> None:
         for prefix, get in copied:
             if type(entries := get(source)) is dict:
                 for key, value in entries.items():
                     if keep_empty or value != "":
                         labels |= label(prefix + key, as_text(value))
+
+    def labels_of(source: Any) -> LabelSet:
+        labels = fixed.copy()
+        if copied:
+            copy_maps(source, labels)
         for name, get in named:
             value = get(source)
             if type(value) is not str:

@@ -24,11 +24,11 @@ class Strict(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_f
     pass
 
 
-class Lenient(Strict):
+class Lenient(Strict, frozen=True):
     pass
 
 
-class Condition(Strict):
+class Condition(Strict, frozen=True):
     """Holds if the value at `path` passes every test given. With no test, it must exist."""
 
     path: Path
@@ -37,7 +37,7 @@ class Condition(Strict):
     exists: bool | None = None
 
 
-class Gauge(Lenient):
+class Gauge(Lenient, frozen=True):
     """A series for the number at `path`, or for each element if that is a list or a map."""
 
     path: Path = ()
@@ -47,7 +47,7 @@ class Gauge(Lenient):
     nil_is_zero: bool = False
 
 
-class StateSet(Lenient):
+class StateSet(Lenient, frozen=True):
     """A series for each text in `list`: 1 for the one that the field has, else 0."""
 
     path: Path = ()
@@ -57,7 +57,7 @@ class StateSet(Lenient):
     list: tuple[str, ...] = ()
 
 
-class Info(Lenient):
+class Info(Lenient, frozen=True):
     """A series of value 1 that carries labels."""
 
     path: Path = ()
@@ -65,30 +65,30 @@ class Info(Lenient):
     label_from_key: str = ""
 
 
-class Elements(Strict):
+class Elements(Strict, frozen=True):
     path: Path = ()
     labels_from_path: dict[str, Path] = {}
     label_from_key: str = ""
     when: tuple[Condition, ...] = ()
 
 
-class Count(Elements):
+class Count(Elements, frozen=True):
     """A gauge: the number of objects, or of elements at `path`, that have the same labels."""
 
 
-class Sum(Elements):
+class Sum(Elements, frozen=True):
     """A gauge: the sum of `valueFrom` over the objects, or elements at `path`, that have the same labels."""
 
     value_from: Path = ()
 
 
-class Integral(Elements):
+class Integral(Elements, frozen=True):
     """A counter that grows each second by the sum of `valueFrom`, or without it by the count."""
 
     value_from: Path | None = None
 
 
-class Transitions(Elements):
+class Transitions(Elements, frozen=True):
     """A counter of creations, of deletions, or of the times that `valueFrom` takes a value or `when` comes to hold."""
 
     event: Literal["Changed", "Created", "Deleted"] = "Changed"
@@ -97,20 +97,20 @@ class Transitions(Elements):
     to: tuple[str, ...] | None = None
 
 
-class Start(Strict):
+class Start(Strict, frozen=True):
     """Reached once `when` holds and `timestamp` is set. Without `timestamp`, its time is when that was seen."""
 
     timestamp: Path | None = None
     when: tuple[Condition, ...] = ()
 
 
-class End(Start):
+class End(Start, frozen=True):
     """Like `start`; or, with `deleted`, the object's deletion."""
 
     deleted: bool = False
 
 
-class Duration(Elements, kw_only=True):
+class Duration(Elements, frozen=True, kw_only=True):
     """A histogram of the seconds from `start` to `end`."""
 
     start: Start
@@ -122,7 +122,7 @@ class Duration(Elements, kw_only=True):
 Rule = Gauge | StateSet | Info | Count | Sum | Transitions | Duration | Integral
 
 
-class Each(Lenient):
+class Each(Lenient, frozen=True):
     """`type` names the one other key that is read."""
 
     type: TypeName
@@ -136,7 +136,7 @@ class Each(Lenient):
     integral: Integral | None = None
 
 
-class Metric(Lenient, kw_only=True):
+class Metric(Lenient, frozen=True, kw_only=True):
     name: str
     help: str = ""
     each: Each
@@ -146,7 +146,7 @@ class Metric(Lenient, kw_only=True):
     error_log_v: int = 0
 
 
-class GroupVersionKind(Lenient, order=True):
+class GroupVersionKind(Lenient, frozen=True, order=True):
     """`version` and `kind` may be "*". The core group, of Pods and Nodes, is ""."""
 
     group: str = ""
@@ -154,7 +154,7 @@ class GroupVersionKind(Lenient, order=True):
     kind: str = ""
 
 
-class Resource(Lenient):
+class Resource(Lenient, frozen=True):
     group_version_kind: GroupVersionKind
     resource_plural: str = ""
     metric_name_prefix: str = "kube_customresource"
@@ -165,11 +165,11 @@ class Resource(Lenient):
     error_log_v: int = 0
 
 
-class Spec(Lenient):
+class Spec(Lenient, frozen=True):
     resources: tuple[Resource, ...] = ()
 
 
-class File(Lenient):
+class File(Lenient, frozen=True):
     """Custom metrics and sampling targets for kubefold. It extends kube-state-metrics' CustomResourceStateMetrics."""
 
     api_version: Any = None

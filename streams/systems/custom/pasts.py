@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from streams.fold.state import State
-from streams.systems.custom.fields import covers, field_name, parse_field, whole
+from streams.systems.custom.fields import covers, field_name, parse_field
 from streams.systems.custom.folding import CustomSystem, split_kind_id
 
 
@@ -24,7 +24,7 @@ def _late_metrics(state: State) -> Iterator[str]:
             for definition in shard.system.definitions(group, version, kind):
                 known = {
                     field_name(need): min((since for have, since in kept if covers(have, need, kind)), default=None)
-                    for need in sorted(map(whole, definition.needs))
+                    for need in sorted(definition.needs)
                 }
                 start = f"{definition.name} for {source.resource}{place} is"
                 if lacking := next((name for name, since in known.items() if since is None), None):

@@ -66,18 +66,14 @@ def _is_plain_key(step: str) -> bool:
 
 
 def _keys(keys: Sequence[str]) -> Getter:
+    """Most paths have one or two keys, and a loop would cost more than their look-ups."""
+    first, last = keys[0], keys[-1]
     if len(keys) == 1:
-        (key,) = keys
-        return lambda value: value.get(key) if type(value) is dict else None
-
-    def get(value: Any) -> Any:
-        for key in keys:
-            if type(value) is not dict:
-                return None
-            value = value.get(key)
-        return value
-
-    return get
+        return lambda value: value.get(first) if type(value) is dict else None
+    if len(keys) > 2:
+        above, below = _keys(keys[:2]), _keys(keys[2:])
+        return lambda value: below(above(value))
+    return lambda value: value.get(last) if type(value) is dict and type(value := value.get(first)) is dict else None
 
 
 def _step(step: str) -> Getter:

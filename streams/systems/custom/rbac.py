@@ -1,4 +1,4 @@
-"""The least rights that a watcher needs, as rules of a Role or ClusterRole."""
+"""The least rights that a watcher needs."""
 
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -10,19 +10,40 @@ from streams.systems.custom.folding import plural_of
 PolicyRule = dict[str, Any]
 Resource = tuple[str, str]  # API group and plural
 
-SERVICE_ACCOUNT_FOLDER = "/run/secrets/kubernetes.io/serviceaccount/"
+_SERVICE_ACCOUNT_FOLDER = "/run/secrets/kubernetes.io/serviceaccount/"
+# Those of the built-in systems and of the core group. For others, only an API server or the user can tell.
+CLUSTER_SCOPED = frozenset(
+    {
+        *[("", plural) for plural in ("namespaces", "nodes", "persistentvolumes")],
+        *[("capsule.clastix.io", plural) for plural in ("resourcepools", "tenants")],
+        *[("kueue.x-k8s.io", plural) for plural in ("clusterqueues", "cohorts")],
+        ("nfd.k8s-sigs.io", "nodefeaturerules"),
+    }
+)
 
 
-def watched_resources(systems: Iterable[System], config: Config) -> set[Resource]:
-    resources: set[Resource] = set()
-    for system in systems:
-        resources |= {(kind.group, kind.plural) for kind in system.kinds}
-        for pattern, entry in config.resources.items() if system.name == "custom" else ():
-            resources.add((pattern.group, ANY if pattern.kind == ANY else entry.plural or plural_of(pattern.kind)))
-    return resources
+def cluster_rules(systems: Iterable[System], config: Config) -> list[PolicyRule]:
+    """The ClusterRole's rules for a watcher of these systems in all namespaces."""
+    return [*_watch_rules(_resources(systems, config)), *_other_rules(config)]
 
 
-def watch_rules(resources: Collection[Resource]) -> list[PolicyRule]:
+def split_rules(
+    systems: Iterable[System], config: Config, cluster_scoped: Collection[Resource] = ()
+) -> tuple[list[PolicyRule], list[PolicyRule]]:
+    """For a watcher of some namespaces: the ClusterRole's rules, and those of a Role in each namespace."""
+    resources = _resources(systems, config)
+    wide = {each for each in (*CLUSTER_SCOPED, *cluster_scoped) if each in resources or (each[0], ANY) in resources}
+    return [*_watch_rules(wide), *_other_rules(config)], _watch_rules(resources - wide)
+
+
+def _resources(systems: Iterable[System], config: Config) -> set[Resource]:
+    return {(kind.group, kind.plural) for system in systems for kind in system.kinds} | {
+        (pattern.group, ANY if pattern.kind == ANY else entry.plural or plural_of(pattern.kind))
+        for pattern, entry in config.resources.items()
+    }
+
+
+def _watch_rules(resources: Collection[Resource]) -> list[PolicyRule]:
     plurals: dict[str, list[str]] = {}
     for group, plural in sorted(resources):
         plurals.setdefault(group, []).append(plural)
@@ -32,14 +53,9 @@ def watch_rules(resources: Collection[Resource]) -> list[PolicyRule]:
     ]
 
 
-def other_rules(config: Config) -> list[PolicyRule]:
+def _other_rules(config: Config) -> list[PolicyRule]:
     # The uid of kube-system tells one cluster from another.
     rules = [{"apiGroups": [""], "resources": ["namespaces"], "resourceNames": ["kube-system"], "verbs": ["get"]}]
-    if any(SERVICE_ACCOUNT_FOLDER in target.bearer_token_file for target in config.targets):
+    if any(_SERVICE_ACCOUNT_FOLDER in target.bearer_token_file for target in config.targets):
         rules.append({"nonResourceURLs": ["/metrics"], "verbs": ["get"]})
     return rules
-
-
-def cluster_rules(systems: Iterable[System], config: Config) -> list[PolicyRule]:
-    """For a watcher of all namespaces."""
-    return [*watch_rules(watched_resources(systems, config)), *other_rules(config)]

@@ -8,16 +8,19 @@ import msgspec
 from streams.fold.system import Context, Facts
 from streams.systems.custom.labelling import LabelSet
 
-Mark = tuple[int, str, str, int | None]
-"""(metric, token, labels, amount): something that is so, and counts when it becomes so. The token says what."""
+Mark = tuple[str, int, str, int | None]
+"""(token, metric, labels, amount): something that is so, and counts when it becomes so.
+
+The token says what, for which metric. A duration that ends at deletion has its start as the amount.
+"""
 
 
-class Sheet(Facts, omit_defaults=True):
-    """Metrics are given by their index. Rows lie flat, three items each, since a tuple apiece costs far more memory."""
+class Sheet(Facts, frozen=True, omit_defaults=True):
+    """Metrics are given by their index. Gauges lie flat, three items each: a tuple apiece costs far more memory."""
 
     gauges: tuple[int | float | str, ...] = ()  # metric, labels, value; JSON has no NaN or infinity, so those are text
-    holdings: tuple[int | str, ...] = ()  # metric, labels, amount
     marks: tuple[Mark, ...] = ()
+    holdings: tuple[tuple[int, str, int], ...] = ()  # metric, labels, amount
     unknown: tuple[int, ...] = ()  # the metrics that need a field which this version's record did not keep
     memo: Any = None  # see `durations`
 
@@ -27,7 +30,7 @@ class Draft(msgspec.Struct, gc=False):
 
     context: Context
     gauges: list[Any] = []
-    holdings: list[Any] = []
+    holdings: list[tuple[int, str, int]] = []
     marks: list[Mark] = []
     memo: list[Any] = []
 

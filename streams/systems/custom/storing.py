@@ -5,14 +5,14 @@ if redaction would drop it, unless it is one of the places where secrets live: n
 """
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from itertools import pairwise
 from typing import Any
 
 import orjson
 
 from streams.systems import redaction
-from streams.systems.custom.fields import Tree, tree
+from streams.systems.custom.fields import Tree, tree, whole
 from streams.systems.custom.paths import Field
 
 _COMMAND_KEYS = frozenset({"env", "envFrom", "command", "args", "httpHeaders"})
@@ -41,6 +41,10 @@ def storing(fields: Collection[Field]) -> Callable[[dict[str, Any]], dict[str, A
         return stored
 
     return store
+
+
+def loggable(fields: Iterable[Field]) -> set[Field]:
+    return {whole(field) for field in fields if not leads_to_secret(field)}
 
 
 def leads_to_secret(field: Field) -> bool:

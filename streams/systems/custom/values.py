@@ -21,6 +21,7 @@ _FLOAT = re.compile(
     r"[+-]?(inf(inity)?|[\d_.]+(e[\d_+-]+)?|(?P<hex>0x[\da-f.]+p[\d+-]+))|nan", re.ASCII | re.IGNORECASE
 )
 _EPOCH, _MILLISECOND = datetime.fromtimestamp(0, UTC), timedelta(milliseconds=1)
+_DEEPEST_TEXT = 100
 _LONGEST_NUMBER = 200  # longer text is not parsed, so that it does not stay in the cache either
 
 
@@ -51,7 +52,7 @@ def as_millis(value: Any) -> int | None:
     return round(value * 1000) if type(value) in (int, float) and 0 <= value < 1e11 else None
 
 
-def as_text(value: Any) -> str:
+def as_text(value: Any, depth: int = 0) -> str:
     """What Go's `%v` prints."""
     match value:
         case str():
@@ -62,10 +63,12 @@ def as_text(value: Any) -> str:
             return str(value)
         case float():
             return _float_text(value)
+        case dict() | list() if depth > _DEEPEST_TEXT:
+            return "..."
         case dict():
-            return f"map[{' '.join([f'{key}:{as_text(value[key])}' for key in sorted(value)])}]"
+            return f"map[{' '.join([f'{key}:{as_text(value[key], depth + 1)}' for key in sorted(value)])}]"
         case list():
-            return f"[{' '.join(map(as_text, value))}]"
+            return f"[{' '.join([as_text(item, depth + 1) for item in value])}]"
     return "<nil>"
 
 
@@ -105,7 +108,7 @@ def _parse_number(text: str) -> float | None:
 @lru_cache(maxsize=4096, typed=True)
 def _parse_nanos(value: str | float) -> int | None:
     try:
-        return Quantity(value).nano if type(value) is str else round(value * NANO)
+        return Quantity(value).nano if isinstance(value, str) else round(value * NANO)
     except (ValueError, OverflowError):
         number = as_number(value)
         return round(number * NANO) if number is not None and isfinite(number * NANO) else None
