@@ -107,7 +107,9 @@ def serving_in_background(endpoint: Endpoint, registry: CollectorRegistry, not_r
 
 def refuse_if(reason: str | None) -> None:
     if reason:
-        raise web.HTTPServiceUnavailable(text=f"not ready: {reason}\n", headers={"Retry-After": "1"})
+        refusal = web.HTTPServiceUnavailable(text=f"not ready: {reason}\n", headers={"Retry-After": "1"})
+        refusal.force_close()  # Prometheus would keep the connection, and never reach a worker that is ready.
+        raise refusal
 
 
 def _requiring(token: str) -> Middleware:
