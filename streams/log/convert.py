@@ -56,9 +56,7 @@ class Converter:
     def read(self, text: bytes) -> Sequence[Record]:
         """The records of one JSON document. Raises ValueError with the cause."""
         if not text.isascii():
-            # msgspec does not check what it skips. A last line may end inside a character.
-            msgspec.json.decode(text, type=Raw)
-            text.decode()
+            text.decode()  # msgspec does not check what it skips.
         try:
             if _starts_as_record(text):
                 return self._exported(text)
@@ -68,8 +66,10 @@ class Converter:
                 raise ValueError(_NOT_KUBERNETES) from None
             if isinstance(document, list):
                 return self._items(document, "", "")
+            if document.v is not None and document.api_version is None:
+                return self._exported(text)
             if document.kind is None:
-                return self._event(document) if document.v is None else self._exported(text)
+                return self._event(document)
             if document.items and str(document.kind).endswith("List"):
                 kind = document.kind.removesuffix("List")
                 return self._items(_decode_items(document.items) or [], str(document.api_version or ""), kind)
@@ -162,7 +162,8 @@ class Converter:
 def _check_limits(body: Raw) -> None:
     """The codec has the limits. Most objects are too small, and have too few brackets, to need asking."""
     text = bytes(body)
-    brackets = text.count(b"{") + text.count(b"[")
+    # For a rare byte, `replace` is several times quicker than `count`.
+    brackets = text.count(b"{") + len(text) - len(text.replace(b"[", b""))
     if len(text) > codec.MAX_COMPRESSED_BYTES or (
         brackets > codec.MAX_NESTING and brackets - text.count(b"{}") > codec.MAX_NESTING
     ):

@@ -27,6 +27,9 @@ class Fault(Exception):
 class CutShort(Fault):
     """The file ends inside its last event, as it does when kubectl is interrupted."""
 
+    def __init__(self, line: int) -> None:
+        super().__init__(line, "the last event is cut short, and is left out")
+
 
 class BadItem(ValueError):
     """Something is wrong with one item of a list."""
@@ -89,7 +92,7 @@ def _gather(start: int, first: bytes, rest: Iterator[tuple[int, bytes]]) -> Iter
     if found is None:
         one_event = first.strip() == b"{" or b"\n" not in text.rstrip()
         if one_event and first.lstrip().startswith(b"{") and not _OPENS_A_LIST.match(text):
-            raise CutShort(start, "the last event is cut short, and is left out")
+            raise CutShort(start)
         raise Fault(start, "the JSON that starts here never ends: the file is incomplete")
     offset = 0
     while found:

@@ -11,7 +11,7 @@ from streams.fold.records import ListStart, Malformed, ObjectRecord, Record, Sna
 from streams.fold.system import System
 from streams.log import codec
 from streams.systems.custom.fields import ALWAYS_KEPT, parse_field
-from streams.systems.custom.storing import storing
+from streams.systems.custom.storing import loggable, storing
 from streams.systems.redaction import redact
 
 # For a user's kind when nothing says which of its fields metrics read: all but the places where secrets live.
@@ -57,4 +57,4 @@ class Redactor:
 
 @lru_cache(maxsize=256)
 def _keeping(fields: tuple[str, ...]) -> Callable[[dict[str, Any]], dict[str, Any]]:
-    return storing(ALWAYS_KEPT.union(map(parse_field, fields)))
+    return storing(ALWAYS_KEPT | loggable(map(parse_field, fields)))

@@ -18,6 +18,8 @@ from streams.log.documents import MAX_DOCUMENT_BYTES, TOO_DEEP, BadItem, CutShor
 MAX_ALIAS_GROWTH = 10  # times the file's own size, after the first MiB
 
 _EVENT_TYPES = ("ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR")
+# A file that ends in one of these was cut between two documents. They would be read as part of the one before.
+_STUMPS = {word[:end] for word in (b"--", b"object", b"apiVersion") for end in range(1, len(word) + 1)}
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 _resolver = yaml.resolver.Resolver()
 T = TypeVar("T")
@@ -36,15 +38,18 @@ def yaml_documents(lines: Iterator[bytes], read: Callable[[bytes], Iterable[T]])
             except (ValueError, orjson.JSONEncodeError) as error:
                 # kubectl prints an event's type last.
                 if stream.ended and _lacks_type(document) and builder.at_end():
-                    raise CutShort(start, "the last event is cut short, and is left out") from None
+                    raise CutShort(start) from None
                 raise Fault(start, error) from None
-    except yaml.MarkedYAMLError as error:
+    except (yaml.MarkedYAMLError, yaml.reader.ReaderError) as error:
+        if builder.is_watch() and (stream.ended or not stream.last.endswith(b"\n")):
+            raise CutShort(stream.count) from None
+        if isinstance(error, yaml.reader.ReaderError):
+            raise Fault(stream.count, f"neither JSON nor YAML in UTF-8: {error.reason}") from None
         line = min(error.problem_mark.line + 1 if error.problem_mark else stream.count, stream.count)
-        if line == stream.count and not stream.last.endswith(b"\n") and builder.first_key == "object":
-            raise CutShort(line, "the last event is cut short, and is left out") from None
-        raise Fault(line, f"neither JSON nor valid YAML: {error.problem}") from None
-    except yaml.reader.ReaderError as error:
-        raise Fault(stream.count, f"neither JSON nor YAML in UTF-8: {error.reason}") from None
+        too_deep = "nesting depth" in str(error.problem)
+        raise Fault(line, TOO_DEEP if too_deep else f"neither JSON nor valid YAML: {error.problem}") from None
+    if stream.last in _STUMPS:
+        raise CutShort(stream.count)
 
 
 def _lacks_type(document: Any) -> bool:
@@ -69,8 +74,8 @@ class _Stream:
             self.count, self.size, self.last = self.count + 1, self.size + len(line), line
         if self.size - self.document_start > MAX_DOCUMENT_BYTES:
             raise too_large(self.count)
-        self.ended = not line
-        return line
+        self.ended = not line or line in _STUMPS
+        return b"" if self.ended else line
 
 
 class _Builder:
@@ -80,16 +85,21 @@ class _Builder:
         self._anchors: dict[str, bytes] = {}
         self._aliased = 0
         self.item_lines: list[int] = []
-        self.first_key = ""
+        self._first_key = ""
+        self._finished = 0
 
     def documents(self) -> Iterator[tuple[int, Any]]:
         while event := self._next():
             if type(event) is yaml.DocumentStartEvent:
                 self._stream.document_start = self._stream.size
-                self._anchors, self.item_lines, self.first_key = {}, [], ""
+                self._anchors, self.item_lines, self._first_key = {}, [], ""
                 event = self._next()
                 if (document := self._value(event, 0, items=True)) is not None:
                     yield event.start_mark.line + 1, document
+                    self._finished += 1
+
+    def is_watch(self) -> bool:
+        return self._first_key == "object" or bool(self._finished and not self.item_lines)
 
     def at_end(self) -> bool:
         return not any(self.documents())
@@ -125,7 +135,7 @@ class _Builder:
             key = event.value
             if key in mapping and not depth:
                 raise Fault(event.start_mark.line + 1, f"{key!r} is there twice: put a line of --- between documents")
-            self.first_key = self.first_key or key
+            self._first_key = self._first_key or key
             value = self._value(self._next(), depth + 1, items=not depth and key == "items")
             if key == "<<" and event.implicit[0]:
                 for merged in value if isinstance(value, list) else [value]:

@@ -1,0 +1,194 @@
+import csv
+import json
+import random
+from collections import Counter
+from itertools import pairwise
+
+import pytest
+
+from streams.fold.records import Added, Modified
+from streams.history.usage import CapsuleMeter, KueueMeter
+from streams.systems.registry import Rules
+from tests.support.capsule import pool
+from tests.support.folding import START, added, deleted, modified, seen, to_records
+from tests.support.kueue import (
+    admit,
+    changed,
+    deactivate,
+    finish,
+    preempt,
+    reclaim,
+    release,
+    reserve,
+    timestamp,
+    workload,
+)
+from tests.support.logfiles import WorkloadWatcher, export_file
+
+H = 3600
+RULES = Rules()
+JOB = workload("a", pods=4)
+RUNNING = admit(JOB, "gpu", at=H)
+EVICTED = preempt(RUNNING, by="other", at=2 * H)
+PENDING = release(EVICTED, at=3 * H)
+
+
+def report(events, by=("cluster_queue",), since=None, until=None, meter=KueueMeter):
+    since, until = (None if at is None else START + round(at * 1000) for at in (since, until))
+    return meter(RULES.systems, by, since, until).report(to_records(events, RULES))
+
+
+def hours(events, **options):
+    return {key[1]: value for key, value in report(events, **options).rows}
+
+
+CASES = {
+    "never admitted": ([added(JOB), deleted(JOB, at=H)], {}),
+    "finished": ([added(RUNNING, at=H), modified(finish(RUNNING, at=3 * H), at=3 * H)], {"gpu": 8}),
+    "received late": ([added(RUNNING, at=5 * H), modified(finish(RUNNING, at=3 * H), at=9 * H)], {"gpu": 8}),
+    "first seen finished, then deleted": (
+        [seen(finish(RUNNING, at=3 * H), at=5 * H), deleted(finish(RUNNING, at=3 * H), at=6 * H)],
+        {"gpu": 8},
+    ),
+    "deleted while running": ([added(RUNNING, at=H), deleted(RUNNING, at=2 * H)], {"gpu": 4}),
+    "still running": ([added(RUNNING, at=H), added(workload("b"), at=4 * H)], {"gpu": 12}),
+    "reserved but not admitted": ([added(reserve(JOB, "gpu")), deleted(reserve(JOB, "gpu"), at=H)], {"gpu": 4}),
+    "deactivated": ([added(RUNNING, at=H), modified(deactivate(RUNNING)), deleted(RUNNING, at=2 * H)], {"gpu": 4}),
+    "evicted, released and admitted elsewhere": (
+        [
+            added(RUNNING, at=H),
+            modified(EVICTED, at=2 * H),
+            modified(PENDING, at=4 * H),
+            modified(admit(PENDING, "spot", at=5 * H), at=5 * H),
+            modified(finish(admit(PENDING, "spot", at=5 * H), at=6 * H), at=6 * H),
+        ],
+        {"gpu": 8, "spot": 4},
+    ),
+    "admitted again with the release unseen": (
+        [added(RUNNING, at=H), deleted(admit(PENDING, "gpu", at=5 * H), at=6 * H)],
+        {"gpu": 20},
+    ),
+    "pods reclaimed": (
+        [added(RUNNING, at=H), modified(reclaim(RUNNING, 3), at=2 * H), deleted(reclaim(RUNNING, 3), at=4 * H)],
+        {"gpu": 6},
+    ),
+    "a reclaim received after the finish": (
+        [added(RUNNING, at=H), modified(reclaim(RUNNING, 3), at=9 * H), modified(finish(RUNNING, at=2 * H))],
+        {"gpu": 4},
+    ),
+    "a name used again": (
+        [
+            added(RUNNING, at=H),
+            added(admit(workload("a", at=2 * H), "gpu", at=2 * H), at=2 * H),
+            added(workload("b"), at=3 * H),
+        ],
+        {"gpu": 5},
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_quota_is_charged_from_reservation_to_release(case):
+    events, expected = CASES[case]
+    assert hours(events) == expected
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_windows_add_up_to_an_independent_count(seed):
+    rng, timed, expected = random.Random(seed), [], Counter()
+    for index in range(30):
+        pods, queue = rng.randint(1, 8), rng.choice("abc")
+        start, stop, again, end = sorted(rng.sample(range(90 * 24 * H), 4))
+        first = admit(workload(f"job-{index}", pods=pods), queue, at=start)
+        waiting = release(preempt(first, by=queue, at=stop), at=stop)
+        second = admit(waiting, queue, at=again)
+        timed += [(start, first), (stop, waiting), (again, second), (end, finish(second, at=end))]
+        expected[queue] += pods * (stop - start + end - again) / H
+    events = [modified(obj, at=at + 30) for at, obj in sorted(timed, key=lambda each: each[0])]
+    months = Counter()
+    for since, until in pairwise(sorted([0, 31 * 24 * H, timed[0][0], 59 * 24 * H, 91 * 24 * H])):
+        months.update(hours(events, since=since, until=until))
+    assert hours(events) == pytest.approx(expected, rel=1e-12)
+    assert months == pytest.approx(expected, rel=1e-12)
+
+
+def test_a_label_is_charged_while_the_workload_has_it():
+    ours, theirs = (changed(RUNNING, metadata={"labels": {"team": team}}) for team in ("ours", "theirs"))
+    events = [added(RUNNING, at=H), modified(ours, at=2 * H), modified(theirs, at=4 * H), deleted(theirs, at=7 * H)]
+    assert hours(events, by=["label:team"]) == {"": 4, "ours": 8, "theirs": 12}
+
+
+def test_capsule_charges_each_namespaces_claims():
+    def granting(**claims):
+        return pool(hard={"cpu": "9"}, claims={name: [{"cpu": cpu}] for name, cpu in claims.items()})
+
+    events = [added(granting(a="2")), modified(granting(a="2", b="500m"), at=H), deleted(granting(), at=3 * H)]
+    assert hours(events, by=["namespace"], meter=CapsuleMeter) == {"a": 6, "b": 1}
+    assert hours(events, by=["pool"], meter=CapsuleMeter, since=H / 2, until=2 * H) == {"shared": 3.5}
+
+
+def watched(ending):
+    """A Workload runs from 1 h to 3 h. The watcher is away from 2 h to 4 h."""
+    watcher, done = WorkloadWatcher(), finish(RUNNING, at=3 * H)
+    records = [*watcher.list([]), *watcher.heartbeats(0, H), watcher.event(Added, RUNNING, H)]
+    records += watcher.heartbeats(H, 2 * H)
+    if ending == "forbidden":
+        return records + watcher.heartbeats(2 * H, 5 * H, "forbidden")
+    records += watcher.list([done], 4 * H, gap=True) if ending == "relist" else [watcher.event(Modified, done, 4 * H)]
+    return records + watcher.heartbeats(4 * H, 5 * H)
+
+
+@pytest.mark.parametrize(
+    ("ending", "since", "until", "charged", "finding"),
+    [
+        ("resume", 0, 5 * H, 8, None),
+        ("resume", 0, 5 * H + 20, 8, None),
+        ("resume", 0, 6 * H, 8, f"ends at {timestamp(5 * H)}"),
+        ("resume", -1, 5 * H, 8, f"starts at {timestamp(0)}"),
+        ("relist", None, None, 8, f"from {timestamp(2 * H)} to {timestamp(4 * H)}, workloads had to be listed again"),
+        ("relist", 0, 2 * H, 4, None),
+        ("relist", 4 * H, None, 0, None),
+        ("forbidden", None, None, 16, f"from {timestamp(2 * H)} on, workloads were not watched: forbidden"),
+        ("forbidden", 0, 2 * H, 4, None),
+    ],
+)
+def test_only_a_window_with_a_gap_or_outside_the_log_has_findings(ending, since, until, charged, finding):
+    rows, findings, _ = report(watched(ending), since=since, until=until)
+    assert sum(value for _, value in rows) == charged
+    assert [finding in each for each in findings] == ([True] if finding else [])
+
+
+def test_a_report_with_findings_is_printed_and_exits_1(kubefold, tmp_path):
+    log = export_file(tmp_path / "log", *watched("relist"))
+    result = kubefold.run("usage", log, "--by", "namespace,local_queue", "--format", "json")
+    assert result.returncode == 1
+    assert timestamp(2 * H) in result.stderr
+    assert json.loads(result.stdout) == [
+        {
+            "cluster": "",
+            "namespace": "default",
+            "local_queue": "main",
+            "flavor": "default",
+            "resource": "cpu",
+            "hours": 8,
+        }
+    ]
+
+
+def test_names_stay_text_in_a_spreadsheet_and_on_a_terminal(kubefold, tmp_path):
+    names = ["=1+1", "+1", "-1", "@a", "\t=1", 'a,"b"\n\x1b[2J']
+    jobs = [admit(workload(f"job-{index}"), name) for index, name in enumerate(names)]
+    log = export_file(tmp_path / "log", *map(added, jobs), added(JOB, at=H))
+    rows = csv.DictReader(kubefold.run("usage", log, "--format", "csv").stdout.splitlines(keepends=True))
+    assert {row["cluster_queue"]: row["hours"] for row in rows} == dict.fromkeys(
+        [*(f"'{name}" for name in names[:-1]), names[-1]], "1"
+    )
+    table = kubefold.run("usage", log).stdout
+    assert table.count("\n") == len(names) + 1
+    assert "\x1b" not in table
+
+
+def test_a_group_of_the_other_system_is_refused(kubefold):
+    result = kubefold.run("usage", "-", "--by", "pool,cluster_queue")
+    assert result.returncode == 2
+    assert "capsule has no group 'cluster_queue'" in result.stderr
