@@ -6,22 +6,13 @@ from functools import lru_cache
 from math import inf
 
 from streams.fold.quantity import Quantity
-from streams.systems.kueue.workload_view import (
-    Admission,
-    Container,
-    PodSpec,
-    Requirements,
-    Resources,
-    WorkloadSpec,
-    WorkloadStatus,
-)
+from streams.systems.kueue.workload_view import Admission, Container, PodSpec, WorkloadSpec, WorkloadStatus
 
 Amounts = tuple[tuple[str, str, int], ...]
 """(flavor, resource, thousandths of a core, byte or device), sorted, with each pair once."""
 
 UNLIMITED = 2**63 - 1
 _Pairs = tuple[tuple[str, Quantity], ...]
-_Pod = tuple[tuple[_Pairs, ...], tuple[tuple[_Pairs, bool], ...], _Pairs, _Pairs]
 
 
 def _step(resource: str) -> int:
@@ -41,36 +32,60 @@ def reading(resource: str, amount: int | None) -> float:
     return inf if amount is None or amount >= UNLIMITED * _step(resource) else amount
 
 
-# A cluster runs few shapes of job, and equal quantities are one object. So each function below only gathers
-# its inputs, and the sums come from a cache.
+# A cluster runs few shapes of job, and equal quantities are one object. So `charged` and `requested` only gather
+# their inputs, and the sums come from a cache. They run for every event, where loops beat comprehensions.
 
 
 def charged(admission: Admission, spec: WorkloadSpec, status: WorkloadStatus) -> Amounts:
     """The quota that an admission takes, less that of reclaimed pods."""
-    return _charged(
-        tuple(
-            [
-                (each.name, each.count, tuple(each.resource_usage.items()), tuple(each.flavors.items()))
-                for each in admission.pod_set_assignments
-            ]
-        ),
-        tuple([(each.name, each.count) for each in spec.pod_sets]),
-        tuple([(each.name, each.count) for each in status.reclaimable_pods]) if status.reclaimable_pods else (),
-    )
+    wanted, pod_sets = {}, []
+    for pod_set in spec.pod_sets:
+        wanted[pod_set.name] = pod_set.count
+    reclaimed = _reclaimed(status)
+    for each in admission.pod_set_assignments:
+        usage, flavors = tuple(each.resource_usage.items()), tuple(each.flavors.items())
+        pod_sets.append((usage, flavors, each.count, wanted.get(each.name), reclaimed.get(each.name, 0)))
+    return _charged(*pod_sets)
+
+
+def requested(spec: WorkloadSpec, status: WorkloadStatus) -> Amounts:
+    """What a pending Workload asks for. It has no flavors yet."""
+    if status.resource_requests:
+        return _summed(*[tuple(each.resources.items()) for each in status.resource_requests])
+    reclaimed, pod_sets = _reclaimed(status), []
+    for each in spec.pod_sets:
+        if pod := each.template and each.template.spec:
+            containers = tuple(map(_requests, pod.containers))
+            init_containers = tuple(map(_init_container, pod.init_containers)) if pod.init_containers else ()
+            pod_level = _requests(pod) if pod.resources else ()
+            overhead = tuple(pod.overhead.items()) if pod.overhead else ()
+            pod_sets.append(
+                (containers, init_containers, pod_level, overhead, each.count - reclaimed.get(each.name, 0))
+            )
+    return _of_pods(*pod_sets)
+
+
+def _reclaimed(status: WorkloadStatus) -> dict[str, int]:
+    return {each.name: each.count for each in status.reclaimable_pods} if status.reclaimable_pods else {}
+
+
+def _init_container(container: Container) -> tuple[_Pairs, bool]:
+    return _requests(container), container.restart_policy == "Always"
+
+
+def _requests(owner: Container | PodSpec) -> _Pairs:
+    """A limit stands in for a missing request."""
+    resources = owner.resources
+    return tuple((resources.limits | resources.requests).items()) if resources else ()
 
 
 @lru_cache(maxsize=4096)
-def _charged(
-    assignments: tuple[tuple[str, int | None, _Pairs, tuple[tuple[str, str], ...]], ...],
-    pod_sets: tuple[tuple[str, int], ...],
-    reclaimable: tuple[tuple[str, int], ...],
-) -> Amounts:
-    counts, reclaimed = dict(pod_sets), dict(reclaimable)
+def _charged(*pod_sets: tuple[_Pairs, tuple[tuple[str, str], ...], int | None, int | None, int]) -> Amounts:
     totals: Counter[tuple[str, str]] = Counter()
-    for name, count, usage, flavor_pairs in assignments:
-        flavors, wanted = dict(flavor_pairs), counts.get(name, count or 0)
-        admitted = wanted if count is None else count
-        left = max(wanted - reclaimed.get(name, 0), 0)
+    for usage, flavor_pairs, count, wanted, reclaimed in pod_sets:
+        flavors = dict(flavor_pairs)
+        admitted = (wanted or 0) if count is None else count
+        left = max((admitted if wanted is None else wanted) - reclaimed, 0)
         for resource, quantity in usage:
             if resource in flavors:
                 whole = _whole(resource, quantity)
@@ -78,50 +93,15 @@ def _charged(
     return _amounts(totals)
 
 
-def requested(spec: WorkloadSpec, status: WorkloadStatus) -> Amounts:
-    """What a pending Workload asks for. It has no flavors yet."""
-    if status.resource_requests:
-        return _summed(tuple([tuple(each.resources.items()) for each in status.resource_requests]))
-    reclaimed = {each.name: each.count for each in status.reclaimable_pods}
-    return _of_pods(
-        tuple(
-            [
-                (_pod(each.template.spec), each.count - reclaimed.get(each.name, 0))
-                for each in spec.pod_sets
-                if each.template and each.template.spec
-            ]
-        )
-    )
-
-
-def _pod(spec: PodSpec) -> _Pod:
-    return (
-        tuple([_requests(each.resources) for each in spec.containers]),
-        tuple(map(_init_container, spec.init_containers)),
-        _requests(spec.resources),
-        tuple(spec.overhead.items()) if spec.overhead else (),
-    )
-
-
-def _init_container(container: Container) -> tuple[_Pairs, bool]:
-    return _requests(container.resources), container.restart_policy == "Always"
-
-
-def _requests(requirements: Requirements | None) -> _Pairs:
-    """A limit stands in for a missing request."""
-    resources: Resources = requirements.limits | requirements.requests if requirements else {}
-    return tuple(resources.items())
-
-
 @lru_cache(maxsize=4096)
-def _summed(pod_sets: tuple[_Pairs, ...]) -> Amounts:
+def _summed(*pod_sets: _Pairs) -> Amounts:
     return _amounts(_total(pod_sets))
 
 
 @lru_cache(maxsize=4096)
-def _of_pods(pod_sets: tuple[tuple[_Pod, int], ...]) -> Amounts:
+def _of_pods(*pod_sets: tuple[tuple[_Pairs, ...], tuple[tuple[_Pairs, bool], ...], _Pairs, _Pairs, int]) -> Amounts:
     totals: Counter[tuple[str, str]] = Counter()
-    for (containers, init_containers, pod_level, overhead), count in pod_sets:
+    for containers, init_containers, pod_level, overhead, count in pod_sets:
         # An init container runs beside the sidecars before it; the containers run beside all sidecars.
         sidecars, peak = _total(()), _total(())
         for requests, is_sidecar in init_containers:

@@ -45,7 +45,11 @@ PENDING = Gauge(
 )
 FINISHED = Gauge("kueue_finished_workloads", "Finished Workloads that still exist.", _QUEUE, **KUEUE)
 UNADMITTED = Gauge(
-    "kueue_unadmitted_workloads", "Unfinished Workloads that are not admitted, by the reason.", _CAUSE, **KUEUE
+    "kueue_unadmitted_workloads",
+    "Unfinished Workloads that are not admitted, by the reason.",
+    _CAUSE,
+    differs="There are no series for a ClusterQueue that does not exist; Kueue has them if it never did.",
+    **KUEUE,
 )
 OLDEST_PENDING = Reading(
     "kubefold_kueue_oldest_pending_workload_timestamp_seconds",
@@ -156,6 +160,7 @@ COHORT_RUNNING = Gauge(
     "kueue_cohort_subtree_admitted_active_workloads",
     "Active, unfinished Workloads that are admitted anywhere below the cohort.",
     ("cohort",),
+    differs="Kueue has no series before the first reservation, and can miscount a cohort that has no Cohort object.",
     **KUEUE,
 )
 COHORT_ADMISSIONS = Counter(

@@ -71,9 +71,11 @@ def _backlog_rows(key: _Key, read: Read) -> Iterator[Row]:
     """One LocalQueue's part of its ClusterQueue's gauges."""
     queue: LocalQueue = only(read, LOCAL_QUEUES, key)
     name = queue.cluster_queue
-    if queue.stopped or not read(QUEUE_POLICY, name):
+    if not read(QUEUE_POLICY, name):
         return
-    yield families.FINISHED, (name,), read(FINISHED, key).get(None, 0)
+    yield families.FINISHED, (name,), 0 if queue.stopped else read(FINISHED, key).get(None, 0)
+    if queue.stopped:
+        return
     for status, count in _pending(queue, read).items():
         yield families.PENDING, (name, status), count
     for resource, amount in read(REQUESTED, key).items():
@@ -104,8 +106,7 @@ def _local_rows(key: _Key, read: Read) -> Iterator[Row]:
     if queue.active:
         for status in "True", "False", "Unknown":
             yield local_families.STATUS, (*key, status), int(status == queue.active)
-    cluster_queue = only(read, QUEUE_QUOTAS, name)
-    if cluster_queue:
+    if cluster_queue := only(read, QUEUE_QUOTAS, name):
         holders, held = read(HOLDERS, (name, key)), read(HELD, (name, key))
         yield local_families.RESERVING, key, sum(holders.values())
         yield local_families.RUNNING, key, holders.get(True, 0)
@@ -117,8 +118,8 @@ def _local_rows(key: _Key, read: Read) -> Iterator[Row]:
         return
     for status, count in _pending(queue, read).items():
         yield local_families.PENDING, (*key, status), count
+    yield local_families.FINISHED, key, read(FINISHED, key).get(None, 0)
     if cluster_queue:
-        yield local_families.FINISHED, key, read(FINISHED, key).get(None, 0)
         for cause, count in read(UNADMITTED, key).items():
             yield local_families.UNADMITTED, (*key, name, *cause), count
 

@@ -19,9 +19,9 @@ def _mirror(metric: Metric, **changes: Any) -> Metric:
     return replace(metric, **mirrored | changes)
 
 
-# These have a series for each LocalQueue from its creation, so they need not be sticky.
-RESERVING = Gauge("kueue_local_queue_reserving_active_workloads", families.RESERVING.help, _QUEUE, **KUEUE)
-RUNNING = Gauge("kueue_local_queue_admitted_active_workloads", families.RUNNING.help, _QUEUE, **KUEUE)
+_FROM_ZERO: dict[str, Any] = {**KUEUE, "differs": "It starts at 0, where Kueue has no series before a reservation."}
+RESERVING = Gauge("kueue_local_queue_reserving_active_workloads", families.RESERVING.help, _QUEUE, **_FROM_ZERO)
+RUNNING = Gauge("kueue_local_queue_admitted_active_workloads", families.RUNNING.help, _QUEUE, **_FROM_ZERO)
 PENDING = _mirror(families.PENDING)
 FINISHED = _mirror(families.FINISHED)
 UNADMITTED = _mirror(families.UNADMITTED, labels=(*_QUEUE, "cluster_queue", "reason", "underlying_cause"))
@@ -31,6 +31,7 @@ STATUS = Reading(
     "kueue_local_queue_status",
     "1 for the status of the LocalQueue's Active condition (True, False or Unknown), 0 for the other two.",
     (*_QUEUE, "active"),
+    differs="The series stay when the ClusterQueue is deleted, where Kueue drops them.",
     **KUEUE,
 )
 

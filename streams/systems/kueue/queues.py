@@ -20,7 +20,7 @@ Quotas = tuple[tuple[str, str, int, int | None, int | None], ...]
 
 # Changes to Workloads read these four, so they are kept up to date at once.
 LOCAL_QUEUES = Tally("(namespace, name) -> LocalQueue")
-QUEUE_COHORT = Tally("ClusterQueue -> its cohort")
+QUEUE_COHORT = Tally("ClusterQueue -> its cohort, or an empty name")
 PARENT = Tally("cohort -> its parent")
 COHORTS = Tally("cohort -> how many objects define or name it")
 
@@ -149,16 +149,17 @@ def local_queue_place(queue: LocalQueue) -> Sequence[Row]:
 
 
 def cluster_queue_place(queue: ClusterQueue) -> Sequence[Row]:
-    return _link(QUEUE_COHORT, queue)
+    return [(QUEUE_COHORT, (queue.name, queue.parent), 1), *_names_parent(queue)]
 
 
 def cohort_place(cohort: Cohort) -> Sequence[Row]:
-    return [(COHORTS, (cohort.name, None), 1), *_link(PARENT, cohort)]
+    link: list[Row] = [(PARENT, (cohort.name, cohort.parent), 1)] if cohort.parent else []
+    return [(COHORTS, (cohort.name, None), 1), *link, *_names_parent(cohort)]
 
 
-def _link(tally: Tally, node: Cohort) -> list[Row]:
+def _names_parent(node: Cohort) -> list[Row]:
     """A cohort exists as soon as something names it."""
-    return [(tally, (node.name, node.parent), 1), (COHORTS, (node.parent, None), 1)] if node.parent else []
+    return [(COHORTS, (node.parent, None), 1)] if node.parent else []
 
 
 def cluster_queue_rows(queue: ClusterQueue) -> Iterator[Row]:

@@ -1,6 +1,6 @@
 """What a change counts, and which series end with their queue or cohort.
 
-A ClusterQueue's counters look only at the Workload, so they do not depend on which stream is ahead. A list
+A ClusterQueue's counters need only the Workload, so they do not depend on which stream is ahead. A list
 can hide whole cycles of admission and eviction: a condition that is still true, but since another time, counts once.
 """
 
@@ -47,6 +47,9 @@ def count(before: Workload | None, after: Workload | None, context: Context) -> 
         rows.append((families.FINISHES, labels, 1))
     if now.evicted is not None or now.evictions != was.evictions:
         _count_evictions(rows, before, after)
+    if rows and before.memo and not context.read(QUEUE_COHORT, before.memo):
+        # A terminating queue goes right after its last Workload's write, and can overtake it. Do not revive its series.
+        return [row for row in rows if row[1][0] != before.memo]
     return rows
 
 

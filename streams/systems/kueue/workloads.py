@@ -14,6 +14,7 @@ from streams.fold.system import Context, Facts
 from streams.fold.views import seconds
 from streams.systems.kueue import families
 from streams.systems.kueue.amounts import Amounts, charged, requested
+from streams.systems.kueue.queues import QUEUE_COHORT
 from streams.systems.kueue.workload_view import WorkloadCondition, WorkloadView
 
 _PREEMPTOR = re.compile(r"preemptor path: (?:[^;/\s]*/)*([^;/\s]+)")
@@ -58,6 +59,7 @@ class Workload(Facts, frozen=True):
     ready_at: datetime | None
     evicted_at: datetime | None
     finished_at: datetime | None
+    memo: str  # the admission's ClusterQueue, once the log has held it: this tells deleted from not yet seen
 
     def __post_init__(self) -> None:
         # Here, and not in `read`, so that facts from a checkpoint are shared too.
@@ -68,11 +70,25 @@ class Workload(Facts, frozen=True):
 
 def read(view: WorkloadView, context: Context) -> Workload:
     metadata, spec, status = view.metadata, view.spec, view.status
-    condition = {each.type: each for each in status.conditions}.get
-    reservation, admittance = condition("QuotaReserved", _ABSENT), condition("Admitted", _ABSENT)
-    finish, ready = condition("Finished", _ABSENT), condition("PodsReady", _ABSENT)
-    eviction, preemption = condition("Evicted", _ABSENT), condition("Preempted", _ABSENT)
-    requeue = condition("Requeued", _ABSENT)
+    reservation = admittance = ready = finish = eviction = preemption = requeue = replacement = _ABSENT
+    for condition in status.conditions:
+        match condition.type:
+            case "QuotaReserved":
+                reservation = condition
+            case "Admitted":
+                admittance = condition
+            case "PodsReady":
+                ready = condition
+            case "Finished":
+                finish = condition
+            case "Evicted":
+                eviction = condition
+            case "Preempted":
+                preemption = condition
+            case "Requeued":
+                requeue = condition
+            case "WaitingForReplacementPods":
+                replacement = condition
 
     admission = status.admission
     cluster_queue = admission.cluster_queue if admission else ""
@@ -86,10 +102,14 @@ def read(view: WorkloadView, context: Context) -> Workload:
 
     waiting = unadmitted = None
     if not (reserved or finished or is_parent) and spec.active:
-        waiting = _waiting(view, reservation, requeue, condition("WaitingForReplacementPods", _ABSENT))
+        waiting = _waiting(view, reservation, requeue, replacement)
     if not (admitted or finished or is_variant or metadata.deletion_timestamp):
         cause = "" if reserved else reservation.reason or "PendingEvaluation"
         unadmitted = admittance.reason or "NoReservation", cause
+    seen_queue = context.memo or ""
+    if seen_queue != cluster_queue:
+        exists = not context.repeat and context.read(QUEUE_COHORT, cluster_queue)
+        seen_queue = _shared(cluster_queue) if exists else ""
     stats, priority = status.scheduling_stats, spec.priority_class_ref
     return Workload(
         Place(
@@ -119,6 +139,7 @@ def read(view: WorkloadView, context: Context) -> Workload:
         ready.last_transition_time,
         eviction.last_transition_time,
         finish.last_transition_time,
+        seen_queue,
     )
 
 
