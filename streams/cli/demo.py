@@ -1,0 +1,112 @@
+"""`kubefold demo`."""
+
+import logging
+import shlex
+import signal
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial, wraps
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from streams.cli import options, serving
+from streams.cli.logs import same_logging
+
+if TYPE_CHECKING:
+    from streams.exposition.tables import Export
+    from streams.log.connection import Connection
+    from streams.systems.registry import Rules
+    from streams.web.server import Endpoint
+    from streams.worker.worker import Worker
+
+log = logging.getLogger(__name__)
+
+
+def _interruptible(command: Callable[..., None]) -> Callable[..., None]:
+    """Until the jobs run and can be told to stop, a signal unwinds whatever has been started."""
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        for number in signal.SIGINT, signal.SIGTERM:
+            signal.signal(number, signal.default_int_handler)
+        if values["feed_only"]:
+            if not values["broker"]:
+                raise click.UsageError("--feed-only needs --broker")
+            values["listen"] = None
+        with suppress(KeyboardInterrupt):
+            command(**values)
+
+    return run
+
+
+@click.command()
+@_interruptible
+@options.logs
+@options.kafka(required=False)
+@serving.web()
+@options.rules
+@options.export
+@click.option(
+    "--data-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    show_default="a temporary folder",
+    help="Where the private Kafka keeps its log.",
+)
+@click.option("--feed-only", is_flag=True, help="Only publish to --broker, for workers that run elsewhere.")
+def demo(
+    connection: "Connection",
+    endpoint: "Endpoint | None",
+    rules: "Rules",
+    export: "Export",
+    data_dir: Path | None,
+    feed_only: bool,
+) -> None:
+    """Run everything on a simulated cluster, named "demo", until Ctrl-C.
+
+    It starts with two hours of history, and prints the page's URL once the metrics are ready.
+    Without --broker it runs a private Kafka, which the first run installs into the user's cache.
+    """
+    from streams.local.simulation.feed import Feed
+    from streams.local.together import private_kafka_unless_named, run_together
+    from streams.web.server import process_registry
+    from streams.worker.worker import Worker
+
+    with ExitStack() as stack:
+        data_dir = data_dir or Path(stack.enter_context(TemporaryDirectory(prefix="kubefold-demo-")))
+        connection, jobs = stack.enter_context(private_kafka_unless_named(connection, data_dir))
+        feed = Feed(connection, rules.systems)
+        log.info("publishing the simulated past")
+        feed.publish_past()
+        jobs.append(feed.run)
+        if feed_only:
+            log.info("publishing simulated activity as it happens")
+        else:
+            assert endpoint
+            worker = Worker(connection, rules, export, same_logging())
+            jobs.append(partial(worker.run, endpoint, process_registry()))
+            jobs.append(partial(_announce, worker, _welcome(endpoint.url, connection)))
+        run_together(jobs, serving.stop_on_signals())
+
+
+def _announce(worker: "Worker", text: str, stop: threading.Event) -> None:
+    while worker.follower.not_ready():
+        if stop.wait(0.1):
+            return
+    click.echo(text)
+    stop.wait()
+
+
+def _welcome(url: str, connection: "Connection") -> str:
+    prefix = connection.layout.prefix
+    source = shlex.join(["--broker", connection.broker, *(["--topic-prefix", prefix] if prefix != "kubefold" else [])])
+    return (
+        f"{url}/\n\n"
+        "Open that page, or try these in another terminal. Ctrl-C stops the demo.\n"
+        f"  curl {url}/metrics\n"
+        f"  kubefold usage {source} --from 1h --by cluster_queue\n"
+        f"  kubefold explain 'kueue_admitted_active_workloads{{cluster_queue=\"vision\"}}' {source}"
+    )
