@@ -1,6 +1,7 @@
 """`kubefold config`."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import click
@@ -10,6 +11,8 @@ from streams.cli import options
 from streams.systems.custom.checking import check_config
 from streams.systems.custom.rbac import PolicyRule, cluster_rules, split_rules
 from streams.systems.registry import Rules
+
+_list_option = partial(click.option, multiple=True, callback=options.comma_separated, metavar="NAMES")
 
 
 @click.group()
@@ -36,27 +39,9 @@ def check(files: tuple[Path, ...]) -> None:
 
 @config.command()
 @options.rules
-@click.option(
-    "--systems",
-    multiple=True,
-    callback=options.comma_separated,
-    metavar="NAMES",
-    help="As for `watch`. Give `custom` for only what --config declares.",
-)
-@click.option(
-    "--namespaces",
-    multiple=True,
-    callback=options.comma_separated,
-    metavar="NAMES",
-    help="As for `watch`. Prints a Role for each, and leaves in the ClusterRole only what has no namespace.",
-)
-@click.option(
-    "--cluster-scoped",
-    multiple=True,
-    callback=options.comma_separated,
-    metavar="PLURAL.GROUP",
-    help="With --namespaces: those of your own resources that have no namespace.",
-)
+@_list_option("--systems", help="As for `watch`. Give `custom` for only what --config declares.")
+@_list_option("--namespaces", help="As for `watch`. Each gets a Role; the ClusterRole keeps what has no namespace.")
+@_list_option("--cluster-scoped", help="With --namespaces: your own resources that have none, as PLURAL.GROUP.")
 @click.option("--name", default="kubefold", help="Of the roles.")
 def rbac(
     rules: Rules, systems: tuple[str, ...], namespaces: tuple[str, ...], cluster_scoped: tuple[str, ...], name: str
