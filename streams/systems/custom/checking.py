@@ -14,6 +14,7 @@ from streams.systems.custom.findings import Finding, Findings
 from streams.systems.custom.paths import EVERY, Field, fields_of
 from streams.systems.custom.storing import leads_to_secret, loggable
 from streams.systems.registry import Rules
+from streams.systems.sampled.targets import Target
 
 _METRIC_NAME = re.compile(r"[a-zA-Z_:][\w:]*", re.ASCII)
 _RESERVED = ("customresource_group", "customresource_version", "customresource_kind")
@@ -28,11 +29,13 @@ def check_config(files: Mapping[str, bytes]) -> tuple[Config, list[Finding]]:
     for document in documents:
         for resource in document.spec.resources:
             checker.add_resource(resource)
+        for target in document.sampling:
+            checker.add_target(target)
     config = Config(
         checker.resources,
         tuple(definition for _, definition in sorted(checker.definitions.items())),
         checker.helps,
-        tuple(target for document in documents for target in document.sampling),
+        tuple(checker.targets.values()),
     )
     return config, findings.in_order()
 
@@ -42,6 +45,7 @@ class _Checker:
         self.resources: dict[model.GroupVersionKind, Watched] = {}
         self.definitions: dict[str, Definition] = {}  # by digest, so that a file given twice counts nothing twice
         self.helps: dict[str, str] = {}
+        self.targets: dict[str, Target] = {}
         self._findings = findings
         self._report = findings.about
         # For each name that a sample has: the family that owns it, as (name, type, buckets), and its place.
@@ -50,6 +54,12 @@ class _Checker:
             for metric in Rules(local_queues=True).metrics()
             for suffix in (_HISTOGRAM_SUFFIXES if isinstance(metric, Histogram) else ("",))
         }
+
+    def add_target(self, target: Target) -> None:
+        """Two processes under one name would look like restarts, and be counted again and again."""
+        if (first := self.targets.setdefault(target.name, target)) != target:
+            file, line = self._findings.where(first, "name")
+            self._report(target, "name", f"another target is named {target.name!r} ({file}:{line}): rename one")
 
     def add_resource(self, resource: model.Resource) -> None:
         pattern = self._pattern(resource)

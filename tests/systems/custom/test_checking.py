@@ -66,6 +66,7 @@ MISTAKES = [
     ),
     (TARGET + "  interval: 2d\n", "2: error: interval '2d' must be a duration"),
     (TARGET + "  name: t\n", "5: error: 'name' is already set on line 2"),
+    (f"{TARGET}---\n{TARGET.replace(':1/', ':2/')}", "7: error: another target is named 's' (f:2)"),
     ("kind: ConfigMap\n", "1: error: the file has neither 'spec' nor 'sampling'"),
     ("- a\n", "1: error: the file must be a map, not a list"),
     ("spec:\n  a: b: c\n", "2: error: cannot be read as YAML"),
