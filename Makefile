@@ -3,10 +3,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: help demo run test lint chaos bench
+.PHONY: help demo run test lint generate chaos bench
 
-help: ## List these targets; ARGS='...' passes options to any but lint
-	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-6s %s\n", $$1, $$2}' Makefile
+help: ## List these targets; ARGS='...' passes options to demo, run, test, chaos and bench
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-9s %s\n", $$1, $$2}' Makefile
 
 demo: .venv/.installed ## Serve metrics of simulated activity through real Kafka; needs no cluster
 	$(BIN)/kubefold demo $(ARGS)
@@ -22,6 +22,9 @@ lint: .venv/.installed ## Check style, types and import layers
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+generate: .venv/.installed ## Rewrite schemas/ and docs/metrics.md from the code
+	$(BIN)/python -m tests.generated
 
 chaos: .venv/.installed ## Inject faults under load, and compare the numbers with a recount
 	$(BIN)/python -m tests.chaos $(ARGS)

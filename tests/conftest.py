@@ -9,6 +9,7 @@ import pytest
 from streams.local.kafka import Broker
 from tests.support import tools
 from tests.support.cluster import ControlPlane
+from tests.support.pipeline import Pipeline
 from tests.support.process import Kubefold, free_port
 
 
@@ -49,6 +50,11 @@ def prefix():
 def kubefold(tmp_path_factory):
     with Kubefold(tmp_path_factory.mktemp("kubefold")) as runner:
         yield runner
+
+
+@pytest.fixture
+def pipeline(kubefold, kafka, prefix):
+    return Pipeline(kubefold, kafka.address, prefix)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,12 +1,10 @@
 """`kubefold broker`."""
 
-import signal
-from contextlib import suppress
 from pathlib import Path
 
 import click
 
-from streams.cli import options
+from streams.cli import options, serving
 from streams.local.kafka import Broker
 
 
@@ -23,8 +21,6 @@ def broker(listen: tuple[str, int], data_dir: Path) -> None:
 
     The first run installs Java and Kafka into the user's cache.
     """
-    for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), Broker(data_dir, *listen) as kafka:
+    with serving.interruptible(), Broker(data_dir, *listen) as kafka:
         click.echo(kafka.address)
         kafka.wait()

@@ -2,6 +2,8 @@
 
 import signal
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -46,6 +48,15 @@ def web(default: str | None = DEFAULT_LISTEN) -> Decorator:
             "--web-token-file", type=EXISTING_FILE, help="Require this bearer token, but for /healthz and /readyz."
         ),
     )
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Until `stop_on_signals` takes over, SIGINT and SIGTERM unwind whatever has been started, and exit 0."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        yield
 
 
 def stop_on_signals() -> threading.Event:

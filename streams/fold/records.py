@@ -4,7 +4,7 @@ Times are milliseconds since the Unix epoch. A *stream* is one kind in one scope
 for all) of one cluster. `rv` is a resourceVersion: within one history of a cluster it only rises.
 """
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Raw, Struct
 
@@ -138,7 +138,7 @@ class Snapshot(Record, kw_only=True, tag="SNAPSHOT"):
 class Restored(ObjectRecord, kw_only=True, tag="RESTORED"):
     """A live object in a snapshot, with what the fold remembered of its earlier versions."""
 
-    memo: Raw = Raw(b"null")
+    memo: Any = None
 
 
 class Declaration(Struct, frozen=True, omit_defaults=True):

@@ -243,7 +243,7 @@ class Shard:
             source = next(filter(None, (self.sources.get((record.kind, scope)) for scope in scopes)), None)
             self._context.live, self._context.kept = 0, (source.kept or None) if source else None
             self.mark_known(objects)
-            objects.put(record.name, objects.read(record, msgspec.json.decode(record.memo)), counted=False)
+            objects.put(record.name, objects.read(record, record.memo), counted=False)
 
     def _accumulated(self, record: records.Accumulated) -> None:
         if self.restoring:

@@ -22,7 +22,7 @@ def snapshot(state: State) -> Iterator[Record]:
         yield records.Snapshot(**header, sources=tuple(shard.sources.values()))
         for kind, objects in shard.objects.items():
             for name, entry in objects.entries.items():
-                memo = msgspec.Raw(msgspec.json.encode(getattr(entry.facts, "memo", None)))
+                memo = getattr(entry.facts, "memo", None)
                 body = msgspec.Raw(entry.body)
                 yield records.Restored(
                     **header, kind=kind, name=name, uid=entry.uid, rv=entry.rv, object=body, memo=memo

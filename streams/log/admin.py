@@ -20,6 +20,10 @@ _patiently = retry(
 )
 
 
+class MissingTopic(UserError):
+    pass
+
+
 class Span(NamedTuple):
     """The offsets that a partition holds: from `start`, up to but not including `end`."""
 
@@ -59,7 +63,7 @@ class Admin:
             found = self._describe()
         for name in (*map(self._layout.events, self._layout.tables), self._layout.snapshots):
             if name not in found:
-                raise UserError(
+                raise MissingTopic(
                     f"Kafka at {self._connection.broker} has no topic {name}: "
                     "check --topic-prefix and the ACLs, or start `kubefold watch` or `kubefold publish` first"
                 )

@@ -53,6 +53,8 @@ def new_app(connection: Connection, generation: Generation) -> App:
         broker_commit_interval=3600,  # No offsets are committed: they are stored with the state.
         consumer_max_fetch_size=512 << 10,
         producer_request_timeout=10,
+        key_serializer="raw",
+        value_serializer="raw",
         store="memory://",
         table_standby_replicas=0,
         topic_partitions=PARTITIONS,

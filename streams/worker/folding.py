@@ -17,6 +17,7 @@ from time import monotonic
 from typing import NoReturn
 
 from streams.errors import UserError
+from streams.log.admin import MissingTopic
 from streams.log.connection import KafkaUnavailable, access_denied
 from streams.log.reader import forbid_topic_creation
 from streams.systems.registry import Rules
@@ -34,7 +35,7 @@ def leave(error: BaseException) -> NoReturn:
     """At once, and writing nothing: the state may hold half a batch. Standard output goes to the worker."""
     if not isinstance(error, UserError):
         error = access_denied(error) or error
-    if isinstance(error, UserError) and not isinstance(error, KafkaUnavailable):
+    if isinstance(error, UserError) and not isinstance(error, KafkaUnavailable | MissingTopic):
         print(error, flush=True)
         os._exit(2)
     expected = isinstance(error, UserError | TimeoutError) or "kafka" in type(error).__module__

@@ -1,0 +1,66 @@
+"""`kubefold run`."""
+
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from streams.cli import options, serving
+from streams.cli.logs import same_logging
+from streams.cli.watch import watching
+
+if TYPE_CHECKING:
+    from streams.exposition.tables import Export
+    from streams.log.connection import Connection
+    from streams.systems.registry import Rules
+    from streams.watch.settings import Settings
+    from streams.web.server import Endpoint
+
+_FIRST_LISTS_SECONDS = 10
+
+
+@click.command()
+@options.logs
+@options.kafka(required=False)
+@watching
+@serving.web()
+@options.rules
+@options.export
+@options.data_dir
+@serving.interruptible()
+def run(
+    connection: "Connection",
+    settings: "Settings",
+    endpoint: "Endpoint",
+    rules: "Rules",
+    export: "Export",
+    data_dir: Path,
+) -> None:
+    """Watch a cluster and serve its metrics, until Ctrl-C or SIGTERM.
+
+    Without --broker it runs a private Kafka, whose log is kept in --data-dir. The first such run
+    installs Java and Kafka into the user's cache.
+    """
+    from prometheus_client import CollectorRegistry
+
+    from streams.local.together import private_kafka_unless_named, run_together
+    from streams.watch.watcher import Watcher
+    from streams.web.server import process_registry
+    from streams.worker.worker import Worker
+
+    if not connection.broker:
+        Watcher(connection, rules, settings, CollectorRegistry())  # A bad kubeconfig is said before Kafka is installed.
+    with private_kafka_unless_named(connection, data_dir) as (connection, jobs):
+        registry = process_registry()
+        watcher = Watcher(connection, rules, settings, registry)
+        worker = Worker(connection, rules, export, same_logging())
+
+        def work(stop: threading.Event) -> None:
+            # A worker is ready once it has folded what the log held at its start. Let that include the first lists.
+            for _ in range(_FIRST_LISTS_SECONDS * 10):
+                if not watcher.unready_reason() or stop.wait(0.1):
+                    break
+            worker.run(endpoint, registry, stop)
+
+        run_together([*jobs, watcher.run, work], serving.stop_on_signals())

@@ -1,0 +1,86 @@
+"""Series as text, and which of them are served."""
+
+import random
+
+import pytest
+from prometheus_client.openmetrics.parser import text_string_to_metric_families as parse_openmetrics
+from prometheus_client.parser import text_string_to_metric_families as parse_text
+
+from streams.exposition.lines import Family, Patch, number
+from streams.exposition.tables import Export, Table, render, table_of
+from streams.fold.state import State
+from streams.systems.registry import Rules
+from tests.support import kueue
+from tests.support.folding import added, exposition, modified, series, to_records
+from tests.support.katib import experiment
+
+EXPERIMENTS = [added(experiment(namespace=namespace)) for namespace in ("a", "b", "c")]
+
+
+def families(text):
+    return {line.split()[2] for line in text.splitlines() if line.startswith("# TYPE")}
+
+
+@pytest.mark.parametrize("text", ['a"b', "a\\", "line\nbreak", '"} 1\nup{job="x', "{0}", "naïve 队列", "a b"])
+def test_any_text_stays_the_value_of_its_label(text):
+    scrape = exposition(added(experiment("tune", text)), export=Export(prefix="my_"))
+    samples = [sample for family in parse_text(scrape) for sample in family.samples]
+    assert [(sample.name, sample.labels.get("status")) for sample in samples] == [
+        ("my_katib_experiment_created_total", None),
+        ("my_katib_experiments_current", text),
+    ]
+
+
+def test_a_strict_parser_takes_openmetrics_though_kueue_has_a_gauge_and_a_counter_of_one_name():
+    running = kueue.admit(kueue.workload("job"), "gpu", at=5)
+    events = [added(kueue.cluster_queue("gpu")), added(kueue.local_queue("main", "gpu")), added(running)]
+    state = State(Rules().systems)
+    state.fold(to_records([*events, modified(kueue.finish(running, at=9), at=9)], Rules()))
+
+    text = b"".join(render([table_of(state)], Export(), openmetrics=True)).decode()
+
+    types = {family.name: family.type for family in parse_openmetrics(text)}
+    assert types["kueue_admitted_workloads"] == "counter"
+    assert types["kueue_admission_wait_time_seconds"] == "histogram"
+    assert (types["kueue_finished_workloads"], types["kueue_finished_workloads_total"]) == ("gauge", "unknown")
+
+
+@pytest.mark.parametrize(
+    ("export", "expected"),
+    [
+        (Export(allow=("katib_experiments_current",)), {"katib_experiments_current"}),
+        (Export(allow=("katib_*",), deny=(".*_total",)), {"katib_experiments_current"}),
+        (Export(deny=("katib_experiment",)), {"katib_experiments_current", "katib_experiment_created_total"}),
+        (Export(prefix="x_", deny=("katib_experiment_.+",)), {"x_katib_experiments_current"}),
+    ],
+)
+def test_lists_match_whole_names(export, expected):
+    assert families(exposition(*EXPERIMENTS, export=export)) == expected
+
+
+def test_a_family_past_the_limit_is_withheld_whole_and_flagged():
+    assert len(series(exposition(*EXPERIMENTS, export=Export(series_limit=3)))) == 6
+    assert series(exposition(*EXPERIMENTS, export=Export(series_limit=2))) == {
+        'kubefold_withheld_series{family="katib_experiment_created_total"}': 3,
+        'kubefold_withheld_series{family="katib_experiments_current"}': 3,
+    }
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(3, "3"), (3.0, "3"), (0.375, "0.375"), (10**20, "1e+20"), (10**400, "+Inf"), (float("nan"), "NaN")],
+)
+def test_numbers(value, text):
+    assert number(value) == text
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_patches_of_any_size_leave_the_lines_that_a_dictionary_would(seed):
+    chance, table, model = random.Random(seed), Table(), {}
+    for _ in range(40):
+        heads = [f'm{{n="{chance.randrange(300)}"}} ' for _ in range(chance.choice([1, 10, 200]))]
+        changes = {head: chance.choice([None, f"{chance.randrange(100)}\n"]) for head in heads}
+        table.apply([Patch(Family("m", "gauge", "M."), "", changes)])
+        model = {head: tail for head, tail in (model | changes).items() if tail}
+        lines = b"".join(render([table], Export())).decode().splitlines(keepends=True)[2:]
+        assert lines == sorted(head + tail for head, tail in model.items())

@@ -1,0 +1,42 @@
+"""The files that are made from the code. `make generate` rewrites them, and a test fails while one is stale."""
+
+import subprocess
+import sys
+
+import msgspec
+
+from streams.fold.checkpoint import Checkpoint
+from streams.fold.records import AnyRecord
+from streams.systems.custom.schema import config_schema
+from streams.systems.sampled.sample import Sample
+from streams.watch.formats import Binding, KnownObjects, Position
+from streams.worker.changelog import Totals
+from streams.worker.control import LogIdentity, Rebuild
+from tests.support.process import ROOT
+
+STORED = {
+    "record": AnyRecord,
+    "sample": Sample,
+    "checkpoint": Checkpoint,
+    "totals": Totals,
+    "control-log": LogIdentity,
+    "control-rebuild": Rebuild,
+    "binding": Binding,
+    "position": Position,
+    "known-objects": KnownObjects,
+}
+
+
+def generated_files():
+    header = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    files = {
+        f"schemas/{name}.v1.json": msgspec.json.format(msgspec.json.encode(header | msgspec.json.schema(type))) + b"\n"
+        for name, type in STORED.items()
+    }
+    page = subprocess.check_output([sys.executable, "-m", "streams", "metrics", "--format", "markdown"], cwd=ROOT)
+    return files | {"schemas/config.v1.json": config_schema(), "docs/metrics.md": page}
+
+
+if __name__ == "__main__":
+    for path, content in generated_files().items():
+        (ROOT / path).write_bytes(content)

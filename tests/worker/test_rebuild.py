@@ -1,0 +1,143 @@
+"""rebuild, verify and trim, on real Kafka."""
+
+from datetime import UTC, datetime
+
+import msgspec
+from kafka import TopicPartition
+
+from streams.fold.records import Added, Modified
+from streams.log import chunks, codec
+from streams.log.layout import place_of
+from streams.log.reader import Reader
+from streams.log.writer import Message
+from streams.systems.registry import Rules
+from streams.worker.changelog import Name, Totals
+from tests.support import kueue
+from tests.support.folding import START, added, modified, series, to_records
+from tests.support.katib import FAILED, RUNNING, experiment
+from tests.support.process import eventually
+from tests.support.schemas import assert_topics_match_schemas
+from tests.support.streams import ScriptedWatcher
+
+KATIB = place_of("katib", "")
+CREATED = 'katib_experiment_created_total{namespace="ml"}'
+
+
+def moment(seconds):
+    return datetime.fromtimestamp(START / 1000 + seconds, UTC).isoformat()
+
+
+def corrupt_the_tables(pipeline):
+    """Append a step with a wrong count to the newest chain, as a faulty fold would."""
+    topic = pipeline.layout.changelog("katib")
+    with Reader(pipeline.connection) as reader:
+        values = chunks.Values(reader.latest(topic, KATIB.partition).items())
+    last = max((name for name in map(Name.parse, values.names()) if name.role == "totals"), key=lambda name: name.step)
+    first = codec.decode_as(values.read(str(last._replace(step=0))), Totals)
+    patch = next(patch for patch in first.patches if f"{CREATED} " in patch.series)
+    wrong = Totals(1, [msgspec.structs.replace(patch, series={f"{CREATED} ": "99\n"})], [])
+    writes = chunks.split(str(last._replace(step=last.step + 1)), [codec.encode(wrong)])
+    pipeline.write(*(Message(topic, KATIB.partition, *write) for write in writes))
+
+
+def test_verify_finds_a_wrong_table_and_rebuild_mends_it_without_a_refused_scrape(pipeline):
+    watcher = ScriptedWatcher()
+    pipeline.write(*watcher.list(1, []), watcher.event(Added, 2, experiment("a")))
+    assert "start a worker" in pipeline.run("verify", status=2).stderr
+    worker = pipeline.worker()
+    eventually(worker.metrics)
+    assert "equal a replay" in pipeline.run("verify").stdout
+    assert pipeline.run("rebuild", "--dry-run").stdout == ""
+
+    corrupt_the_tables(pipeline)
+    eventually(lambda: worker.series()[CREATED] == 99)
+    for result in pipeline.run("verify", status=1), pipeline.run("rebuild", "--dry-run"):
+        (line,) = result.stdout.splitlines()
+        assert CREATED in line
+        assert "99" in line
+
+    rebuild, seen = pipeline.start("rebuild"), []
+    while not seen or seen[-1] != 1:
+        seen.append(worker.series()[CREATED])  # A 503 would fail the test.
+        assert len(seen) < 100_000
+    assert (set(seen), rebuild.wait()) == ({99, 1}, 0)
+    pipeline.write(watcher.event(Added, 3, experiment("b")))
+    eventually(lambda: worker.series()[CREATED] == 2)
+    pipeline.run("verify")
+    stored = ("record", "totals", "checkpoint", "control-log", "control-rebuild")
+    assert_topics_match_schemas(pipeline.connection.broker, pipeline.layout.prefix, stored)
+
+
+def test_new_rules_fold_the_log_afresh_while_the_old_still_answer(pipeline):
+    events = [added(kueue.cluster_queue("gpu")), added(kueue.local_queue("main", "gpu"))]
+    pipeline.write(*to_records([*events, added(kueue.admit(kueue.workload("job"), "gpu"))], Rules()))
+    old = pipeline.worker()
+    before = eventually(old.series)
+
+    new = pipeline.worker("--local-queue-metrics")
+
+    assert list(eventually(lambda: new.series("kueue_local_queue_admitted_workloads_total")).values()) == [1]
+    assert new.series().items() > before.items()
+    assert old.series() == before
+
+
+def test_trimming_changes_no_metric(pipeline, tmp_path):
+    watcher = ScriptedWatcher()
+    log = [*watcher.list(1, []), *(watcher.event(Added, n, experiment(f"e{n}", *RUNNING)) for n in range(2, 8))]
+    log += [Message(pipeline.layout.events("katib"), KATIB.partition, None, b"malformed"), watcher.heartbeat(50)]
+    # This list is open at the time of the first cut.
+    relist = watcher.list(10, [experiment("e2", *FAILED)], [experiment(f"e{n}") for n in (3, 4)], gap=True)
+    log += [*relist[:2], watcher.heartbeat(100), *relist[2:], watcher.event(Modified, 11, experiment("e3", *FAILED))]
+    running = kueue.admit(kueue.workload("job"), "gpu", at=10)
+    queues = [added(kueue.cluster_queue("gpu")), added(kueue.local_queue("main", "gpu"))]
+    log += to_records([*queues, added(running, at=10), modified(kueue.finish(running, at=200), at=200)], Rules())
+    pipeline.write(*log)
+    whole = pipeline.run("replay").stdout
+    with_local_queues = pipeline.run("replay", "--local-queue-metrics").stdout
+    assert series(whole)[CREATED] == 6
+    archives = [tmp_path / "first.jsonl.gz", tmp_path / "second.jsonl.gz"]
+
+    assert "moved 14 records" in pipeline.run("trim", "--before", moment(100), "--archive", archives[0]).stdout
+    assert pipeline.run("replay").stdout == whole
+    assert "exists" in pipeline.run("trim", "--before", moment(999), "--archive", archives[0], status=2).stderr
+    pipeline.run("trim", "--before", moment(999), "--archive", archives[1])
+
+    assert pipeline.run("replay").stdout == whole
+    assert pipeline.run("replay", "--local-queue-metrics").stdout == with_local_queues
+    assert pipeline.kubefold.run("replay", archives[1]).stdout == whole
+    assert pipeline.kubefold.run("replay", *archives).stdout == whole
+    assert pipeline.kubefold.run("replay", "-", input=pipeline.run("export").stdout).stdout == whole
+    with Reader(pipeline.connection) as reader:
+        assert len(reader.latest(pipeline.layout.snapshots)) == 2, "one for each partition: the earlier ones are gone"
+
+    worker = pipeline.worker()
+    assert eventually(worker.metrics) == whole
+    pipeline.write(watcher.event(Added, 12, experiment("later")))
+    eventually(lambda: worker.series()[CREATED] == 7)
+    pipeline.run("verify")
+
+
+def test_missing_records_give_no_totals_until_the_loss_is_accepted(pipeline):
+    watcher = ScriptedWatcher()
+    pipeline.write(*watcher.list(1, []), *(watcher.event(Added, n, experiment(f"e{n}")) for n in (2, 3)))
+    with pipeline.admin() as admin:
+        admin.delete_records({TopicPartition(pipeline.layout.events("katib"), KATIB.partition): 4})
+
+    refused = pipeline.run("replay", status=2)
+    assert refused.stdout == ""
+    assert "before offset 4 are gone" in refused.stderr
+    worker = pipeline.worker()
+    assert worker.process.wait() == 2
+    assert "rebuild --accept-loss" in worker.process.log()
+
+    pipeline.run("rebuild", "--accept-loss")
+    pipeline.write(*ScriptedWatcher().list(9, [experiment("e2"), experiment("e3")]))
+    worker = pipeline.worker()
+    assert eventually(lambda: worker.series("katib_")) == {
+        'katib_experiments_current{namespace="ml",status="Unknown"}': 2
+    }
+
+    with pipeline.admin() as admin:
+        admin.delete_topics([pipeline.layout.events("katib")])
+    assert worker.process.wait() == 2
+    assert "was deleted and made again" in worker.process.log()

@@ -1,0 +1,182 @@
+"""Workers on real Kafka."""
+
+import gzip
+import socket
+import subprocess
+
+import orjson
+import pytest
+
+from streams.fold.records import Added, Deleted, Modified
+from streams.local.kafka import Broker
+from streams.log.layout import place_of
+from streams.log.reader import Reader
+from streams.log.writer import Message
+from streams.systems.registry import Rules
+from tests.support import capsule, kueue
+from tests.support.certs import Authority
+from tests.support.folding import added, to_records
+from tests.support.katib import FAILED, RUNNING, experiment
+from tests.support.pipeline import Pipeline
+from tests.support.process import eventually, free_port, scrape
+from tests.support.streams import ScriptedWatcher
+
+KATIB = place_of("katib", "")
+CREATED = 'katib_experiment_created_total{namespace="ml"}'
+
+
+def creations(watcher, count):
+    return [watcher.event(Added, watcher.cursor + 1, experiment(f"e{watcher.cursor}")) for _ in range(count)]
+
+
+def raw(pipeline, value, place=KATIB):
+    return Message(pipeline.layout.events(place.system), place.partition, b"key", value)
+
+
+def test_the_web_view_serves_what_a_replay_prints(pipeline, promtool):
+    watcher = ScriptedWatcher()
+    others = [
+        added(kueue.cluster_queue("gpu")),
+        added(kueue.admit(kueue.workload("job"), "gpu", at=3)),
+        added(capsule.pool(hard={"cpu": "2"}, used={"cpu": "1"}, claims={"a": [{"cpu": "1"}]})),
+    ]
+    garbage = [b"{not json", None, b'{"v":1,"type":"ADDED"}', b"[" * 100_000, b"\xff\xfe"]
+    misplaced = orjson.dumps({"v": 1, "type": "HEARTBEAT", "cluster": "", "system": "kueue", "time": 1})
+    pipeline.write(
+        *watcher.list(1, [experiment("a", *RUNNING)]),
+        *(raw(pipeline, value) for value in (*garbage, misplaced)),
+        watcher.event(Modified, 2, experiment("a", *FAILED)),
+        watcher.heartbeat(),
+        *to_records(others, Rules(), cluster="east"),
+    )
+    worker = pipeline.worker()
+
+    # The first answer is already the whole one.
+    text = eventually(worker.metrics)
+    assert text == pipeline.run("replay").stdout
+    served = worker.series()
+    assert served['katib_experiment_failed_total{namespace="ml"}'] == 1
+    assert served['capsule_pool_usage{cluster="east",pool="shared",resource="cpu"}'] == 1
+    assert served[f'kubefold_malformed_records_total{{partition="{KATIB.partition}",system="katib"}}'] == 6
+    assert f"partition {KATIB.partition} offset 4: JSON is malformed" in worker.process.log()
+
+    zipped = worker.get("/metrics", headers={"Accept-Encoding": "gzip"}, decode_content=False)
+    assert gzip.decompress(zipped.data).decode() == text
+    negotiated = worker.get("/metrics", headers={"Accept": "application/openmetrics-text;version=1.0.0,*/*;q=0.1"})
+    assert negotiated.headers["Content-Type"].startswith("application/openmetrics-text")
+    assert negotiated.data.endswith(b"\n# EOF\n")
+    for path in "/metrics", "/telemetry":
+        linted = subprocess.run([promtool, "check", "metrics"], input=worker.get(path).data, capture_output=True)
+        assert (linted.returncode, linted.stderr) == (0, b"")
+    assert [worker.get(path).status for path in ("/healthz", "/readyz", "/table/", "/router")] == [200, 200, 404, 404]
+
+    # The scripted watcher was last heard of long ago.
+    assert set(worker.telemetry("kubefold_source_stale").values()) == {1}
+    assert set(worker.telemetry("kubefold_partition_lag_records").values()) == {0}
+    status = orjson.loads(pipeline.run("status", "--format", "json").stdout)
+    assert [(each["resource"], each["stale"]) for each in status["sources"]] == [("experiments.kubeflow.org", True)]
+    assert [offset for offset, _ in status["partitions"][0]["malformed_at"]] == [4, 5, 6, 7, 8, 9]
+    assert status["partitions"][0]["bytes"] > 0
+    assert "stale" in pipeline.run("status").stdout
+
+
+def test_a_stopped_worker_checkpoints_and_the_next_does_not_read_the_log_again(pipeline):
+    watcher = ScriptedWatcher()
+    pipeline.write(*watcher.list(1, []), *creations(watcher, 3))
+    first = pipeline.worker("--log-format", "json")
+    eventually(lambda: first.series().get(CREATED) == 3)
+    pipeline.write(raw(pipeline, b"logged by whoever folds it"), *creations(watcher, 2))
+    eventually(lambda: first.series().get(CREATED) == 5)
+
+    assert first.process.stop() == 0
+    assert {orjson.loads(line)["level"] for line in first.process.log().splitlines()} == {"info", "warning"}
+    with pipeline.admin() as admin:
+        groups = [each["group_id"] for each in admin.list_groups() if pipeline.layout.prefix in each["group_id"]]
+        assert [each["members"] for each in admin.describe_groups(groups).values()] in ([], [[]])
+
+    pipeline.write(watcher.event(Deleted, watcher.cursor + 1, experiment("e1")), *creations(watcher, 1))
+    second = pipeline.worker()
+    assert eventually(second.series)[CREATED] == 6
+    assert "malformed" not in second.process.log()
+
+    def changelog_end():
+        with Reader(pipeline.connection) as reader:
+            return reader.span(pipeline.layout.changelog("katib"), KATIB.partition).end
+
+    idle = changelog_end()
+    assert second.metrics() == pipeline.run("replay").stdout
+    assert changelog_end() == idle
+
+
+def test_deleted_changelogs_lose_nothing(pipeline):
+    watcher = ScriptedWatcher()
+    pipeline.write(*watcher.list(1, []), *creations(watcher, 3))
+    worker = pipeline.worker()
+    before = eventually(worker.metrics)
+
+    with pipeline.admin() as admin:
+        admin.delete_topics([pipeline.layout.changelog(system) for system in pipeline.layout.tables])
+
+    eventually(lambda: "a topic was deleted" in worker.process.log())
+    assert eventually(worker.metrics) == before
+    pipeline.write(*creations(watcher, 1))
+    eventually(lambda: worker.series()[CREATED] == 4)
+
+
+def test_a_record_of_a_newer_format_halts_a_worker(pipeline):
+    pipeline.write(raw(pipeline, b'{"v":2,"type":"ADDED","whatever":[]}'))
+    worker = pipeline.worker()
+
+    assert worker.process.wait() == 2
+    assert worker.process.log().splitlines()[-1].endswith("offset 0: " + NEWER)
+    assert NEWER in pipeline.run("replay", status=2).stderr
+
+
+NEWER = "a record has format 2, and this kubefold reads up to 1: upgrade kubefold"
+
+
+def test_without_kafka_a_worker_is_alive_but_not_ready_and_then_recovers(kubefold, tmp_path):
+    with Broker(tmp_path, port=free_port(), controller_port=free_port()) as broker:
+        pipeline, watcher = Pipeline(kubefold, broker.address, "kubefold"), ScriptedWatcher()
+        pipeline.write(*watcher.list(1, []), *creations(watcher, 1))
+        worker = pipeline.worker()
+        eventually(worker.metrics)
+
+        broker.stop()
+        eventually(lambda: worker.get("/metrics").status == 503, timeout=8)
+        assert [worker.get(path).status for path in ("/readyz", "/healthz")] == [503, 200]
+        assert worker.telemetry()["kubefold_ready"] == 0
+
+        broker.start()
+        pipeline.write(*creations(watcher, 1))
+        eventually(lambda: worker.series()[CREATED] == 2)
+
+
+def test_tls_and_a_token_guard_all_but_the_probes(pipeline, tmp_path):
+    authority = Authority(tmp_path)
+    identity = authority.issue("worker")
+    (tmp_path / "token").write_bytes(b"\xef\xbb\xbfs3cret\r\n")
+    files = {"cert": identity.cert, "key": identity.key, "token": tmp_path / "token"}
+    worker = pipeline.worker(*(f"--web-{what}-file={path}" for what, path in files.items()))
+
+    def get(path, authorization=None):
+        headers = {"Authorization": authorization} if authorization else {}
+        return scrape(f"https://{worker.address}{path}", headers, authority.ca)
+
+    eventually(lambda: get("/readyz"))
+    assert get("/metrics", "Bearer s3cret") == get("/metrics", "Basic OnMzY3JldA==") == ""
+    for path, authorization in ("/metrics", None), ("/telemetry", "Bearer wrong"), ("/", "Basic !"):
+        with pytest.raises(AssertionError, match="401"):
+            get(path, authorization)
+    assert "s3cret" not in worker.process.log()
+
+
+def test_a_port_in_use_and_no_broker_are_one_line_each(kubefold):
+    nowhere = f"127.0.0.1:{free_port()}"
+    with socket.create_server(("127.0.0.1", free_port())) as taken:
+        in_use = kubefold.run("worker", "--broker", nowhere, "--listen", "{}:{}".format(*taken.getsockname()))
+    no_broker = kubefold.run("worker", "--listen", "127.0.0.1:0", env={"KUBEFOLD_BROKER": nowhere})
+
+    for result, cause in (in_use, "address already in use"), (no_broker, f"no answer from Kafka at {nowhere}"):
+        assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+        assert cause in result.stderr
