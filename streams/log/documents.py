@@ -24,7 +24,11 @@ class Fault(Exception):
         self.line = line
 
 
-class CutShort(Fault):
+class Unfinished(Fault):
+    """The file stops early, but what it has so far is sound."""
+
+
+class CutShort(Unfinished):
     """The file ends inside its last event, as it does when kubectl is interrupted."""
 
     def __init__(self, line: int) -> None:

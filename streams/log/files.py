@@ -19,7 +19,7 @@ from streams.errors import UserError
 from streams.fold.records import Record
 from streams.log import codec
 from streams.log.convert import Converter
-from streams.log.documents import MAX_DOCUMENT_BYTES, CutShort, Fault, json_documents
+from streams.log.documents import MAX_DOCUMENT_BYTES, Fault, Unfinished, json_documents
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ def read_records(
         try:
             with _lines(path, advance) as lines:
                 yield from _records(lines, converter)
-        except CutShort as cut:
+        except Unfinished as cut:
             log.warning("%s, line %d: %s", name, cut.line, cut)
         except Fault as fault:
             raise UserError(f"{name}, line {fault.line}: {fault}") from None
@@ -59,8 +59,10 @@ def _records(lines: Iterator[bytes], converter: Converter) -> Iterator[Record]:
         if not first.isspace():
             break
         blank += 1
+    if not first.strip():
+        raise Unfinished(1, "the file is empty")
     lines = chain((b"\n" for _ in range(blank)), [first], lines)
-    if first.lstrip()[:1] in b"{[":
+    if first.lstrip().startswith((b"{", b"[")):
         return json_documents(lines, converter.read)
     from streams.log.yaml_documents import yaml_documents
 

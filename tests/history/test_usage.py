@@ -10,10 +10,13 @@ from streams.fold.records import Added, Modified
 from streams.history.usage import CapsuleMeter, KueueMeter
 from streams.systems.registry import Rules
 from tests.support.capsule import pool
+from tests.support.cluster import ControlPlane
 from tests.support.folding import START, added, deleted, modified, seen, to_records
 from tests.support.kueue import (
+    GROUP,
     admit,
     changed,
+    create,
     deactivate,
     finish,
     preempt,
@@ -24,6 +27,8 @@ from tests.support.kueue import (
     workload,
 )
 from tests.support.logfiles import WorkloadWatcher, export_file
+from tests.support.pipeline import Pipeline
+from tests.support.process import eventually
 
 H = 3600
 RULES = Rules()
@@ -173,6 +178,29 @@ def test_a_report_with_findings_is_printed_and_exits_1(kubefold, tmp_path):
             "hours": 8,
         }
     ]
+
+
+def test_a_real_watchers_restart_is_no_gap_but_its_relist_is(kubefold, kafka, prefix, tmp_path):
+    pipeline = Pipeline(kubefold, kafka.address, prefix)
+
+    def watch_until_seen(name):
+        watcher = pipeline.start("watch", "--kubeconfig", cluster.kubeconfig, "--systems", "kueue")
+        eventually(lambda: kubefold.run("history", f"workload/{name}", *pipeline.options).returncode == 0)
+        assert watcher.stop() == 0
+
+    with ControlPlane(tmp_path) as cluster:
+        crd = cluster.install_crd(GROUP, "Workload", "workloads", ("v1beta2",))
+        create(cluster, RUNNING)
+        watch_until_seen("a")
+        create(cluster, workload("b"))
+        watch_until_seen("b")
+        (row,) = json.loads(pipeline.run("usage", "--format", "json").stdout)
+        assert 0 < row["hours"] < 4 * 300 / H, "the charge starts with the log, not with the old reservation"
+
+        create(cluster, workload("c"))
+        cluster.force_gone(crd)
+        watch_until_seen("c")
+        assert "had to be listed again" in pipeline.run("usage", status=1).stderr
 
 
 def test_names_stay_text_in_a_spreadsheet_and_on_a_terminal(kubefold, tmp_path):

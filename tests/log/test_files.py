@@ -136,6 +136,11 @@ def test_an_export_mixes_with_kubectls_output_and_keeps_its_own_cluster(read):
     assert [record.cluster for record in found] == ["east", "west", "west", "east"]
 
 
+def test_an_empty_file_as_a_failed_kubectl_leaves_is_a_warning(read, caplog):
+    assert read("\n") == []
+    assert "the file is empty" in caplog.text
+
+
 def test_what_is_not_folded_is_counted_and_a_broken_watch_is_reported(read, caplog):
     service = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "a"}, "type": "x", "items": 1}
     bookmark = {"type": "BOOKMARK", "object": {"kind": "Pod", "metadata": {"resourceVersion": "9"}}}
