@@ -31,6 +31,12 @@ def new_consumer(connection: Connection, **settings: Any) -> Any:
     )
 
 
+async def stop_consumer(consumer: Any) -> None:
+    """With a request under way, aiokafka's `stop` can raise CancelledError and leave its connections open."""
+    for stop in consumer.stop, consumer._client.close:
+        await asyncio.gather(asyncio.wait_for(stop(), 2), return_exceptions=True)
+
+
 class Reader:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -44,7 +50,7 @@ class Reader:
         self.close()
 
     def close(self) -> None:
-        self._loop.run_until_complete(self._consumer.stop())
+        self._loop.run_until_complete(stop_consumer(self._consumer))
         self._loop.close()
 
     def span(self, topic: str, partition: int) -> Span:
@@ -84,7 +90,7 @@ class Reader:
         try:
             await consumer.start()
         except BaseException:
-            await consumer.stop()
+            await stop_consumer(consumer)
             raise
         return consumer
 

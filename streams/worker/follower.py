@@ -8,7 +8,6 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from time import monotonic
 from typing import Any
 
@@ -17,10 +16,11 @@ from aiokafka.errors import KafkaError
 
 from streams.log.connection import Connection
 from streams.log.layout import Place
-from streams.log.reader import new_consumer
+from streams.log.reader import new_consumer, stop_consumer
 from streams.worker import control
 from streams.worker.changelog import Generation
 from streams.worker.replica import Changelog, Replica
+from streams.worker.tasks import until_one_ends
 
 log = logging.getLogger(__name__)
 
@@ -61,19 +61,19 @@ class Follower:
                 self._connection, auto_offset_reset="earliest", fetch_max_wait_ms=500, retry_backoff_ms=250
             )
             try:
-                await consumer.start()
-                consumer.assign([*self._places, self._control])
-                for partition, offset in self._read_to.items():
-                    consumer.seek(partition, offset)
-                async with asyncio.TaskGroup() as tasks:
-                    tasks.create_task(self._read(consumer))
-                    tasks.create_task(self._probe(consumer))
-            except* (KafkaError, OSError) as errors:
-                log.debug("following the changelogs failed: %r", errors.exceptions[0])
+                await until_one_ends(self._follow(consumer))
+            except (KafkaError, OSError) as error:
+                log.debug("following the changelogs failed: %r", error)
             finally:
-                with suppress(KafkaError, OSError):
-                    await asyncio.wait_for(consumer.stop(), 2)
+                await stop_consumer(consumer)
             await asyncio.sleep(0.5)
+
+    async def _follow(self, consumer: Any) -> None:
+        await consumer.start()
+        consumer.assign([*self._places, self._control])
+        for partition, offset in self._read_to.items():
+            consumer.seek(partition, offset)
+        await until_one_ends(self._read(consumer), self._probe(consumer))
 
     async def _read(self, consumer: Any) -> None:
         while True:

@@ -20,13 +20,10 @@ from streams.worker import control, view
 from streams.worker.changelog import Generation
 from streams.worker.follower import MAX_BEHIND_SECONDS, Follower
 from streams.worker.supervisor import Orders, Supervisor
+from streams.worker.tasks import until_one_ends
 from streams.worker.telemetry import register_telemetry
 
 log = logging.getLogger(__name__)
-
-
-class TopicsReplaced(Exception):
-    """A topic was deleted under the worker, so the offsets that it holds mean nothing any more."""
 
 
 class Worker:
@@ -73,14 +70,7 @@ class Worker:
 
     async def _work(self) -> None:
         while True:
-            try:
-                async with asyncio.TaskGroup() as tasks:
-                    tasks.create_task(self.follower.run())
-                    tasks.create_task(self._supervisor.run(self._orders))
-                    tasks.create_task(self._watch_topics())
-            except ExceptionGroup as errors:
-                if not isinstance(errors.exceptions[0], TopicsReplaced):
-                    raise errors.exceptions[0] from None
+            await until_one_ends(self.follower.run(), self._supervisor.run(self._orders), self._topics_replaced())
             log.warning("a topic was deleted; the tables are read, or folded, afresh")
             while True:
                 with suppress(KafkaUnavailable):
@@ -92,8 +82,8 @@ class Worker:
         rules = self._rules
         return Orders(self._connection, rules.local_queues, rules.config, generation, self._configure_logging)
 
-    async def _watch_topics(self) -> None:
-        """Looks whenever the follower is in trouble, and now and then besides."""
+    async def _topics_replaced(self) -> None:
+        """Returns once a topic has been deleted, since the offsets that this worker holds then mean nothing."""
         looked, cut_off = monotonic(), False
         await asyncio.sleep(MAX_BEHIND_SECONDS)
         while True:
@@ -106,7 +96,7 @@ class Worker:
                 looked = monotonic()
                 with suppress(KafkaUnavailable):
                     if await asyncio.to_thread(self._present_topic_ids) != self._topic_ids:
-                        raise TopicsReplaced
+                        return
 
     def _present_topic_ids(self) -> Mapping[str, str]:
         with Admin(self._connection) as admin:
