@@ -20,6 +20,7 @@ WATCH_SECONDS = 20
 SILENCE_SECONDS = WATCH_SECONDS + 5
 # Waking up costs more than an event does, so a watch that has run dry lets the next ones gather.
 _GATHER_SECONDS = 0.1
+_GATHER_BYTES = 256 << 10  # Past this, a pause would fill the socket, and the server drops slow readers.
 _RELOAD_SECONDS = 1
 _CLIENT_GO_BUCKETS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60)
 
@@ -41,17 +42,19 @@ class Watch:
     def lines(self) -> Iterator[list[bytes]]:
         """Whole lines, as they arrive. One that is cut short is dropped: the next watch brings it again."""
         unfinished: list[bytes] = []
-        asked = time.monotonic()
+        asked, gathered = time.monotonic(), 0
         with _transport_errors():
-            for chunk in self._response.stream(None if self._response.chunked else 1, decode_content=False):
+            for chunk in self._response.stream(None, decode_content=False):
                 ran_dry = time.monotonic() - asked > 0.001
                 unfinished.append(chunk)
+                gathered += len(chunk)
                 if b"\n" in chunk:
                     *lines, rest = b"".join(unfinished).split(b"\n")
                     unfinished = [rest] if rest else []
                     yield lines
                     if ran_dry:
-                        time.sleep(_GATHER_SECONDS)
+                        time.sleep(_GATHER_SECONDS if gathered < _GATHER_BYTES else 0)
+                        gathered = 0
                     asked = time.monotonic()
 
     def interrupt(self) -> None:
@@ -108,8 +111,9 @@ class Api:
         return Watch(self._request(f"{path}?{query}", timeout=SILENCE_SECONDS, streamed=True))
 
     def is_ready(self) -> bool:
-        """A server that is still starting may not know of all its resources yet."""
+        """And still the same cluster. A server that is starting may not know of all its resources yet."""
         try:
+            self.confirm_identity()
             self._request("/readyz")
         except ApiError as error:
             return error.code in (403, 404)  # hidden by a proxy
@@ -117,7 +121,7 @@ class Api:
 
     def confirm_identity(self) -> None:
         """After an outage, another cluster may answer at the same address."""
-        self._request("/version")  # renews the credentials if need be
+        self._request("/api")  # renews the credentials if need be
         self._confirm(self._credentials)
 
     def _confirm(self, credentials: Credentials) -> None:

@@ -59,9 +59,11 @@ class Credentials:
     def headers(self) -> dict[str, str]:
         """Renews a token that is known to expire."""
         with self._explaining():
-            token = self._configuration.get_api_key_with_prefix("BearerToken")
+            token = (self._configuration.get_api_key_with_prefix("BearerToken") or "").strip()
+            if not (token.isascii() and token.isprintable()):
+                raise ConfigException("the token has a line break or an unusual character in it")
         headers = {"Accept": "application/json", "User-Agent": "kubefold"}
-        return headers | {"Authorization": token.strip()} if token else headers
+        return headers | {"Authorization": token} if token else headers
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:

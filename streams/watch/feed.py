@@ -17,9 +17,11 @@ from streams.watch.stream import Stream, Surroundings
 HEARTBEAT_SECONDS = 15
 
 
-def system_shape(system: System, namespaces: tuple[str, ...]) -> str:
+def system_shape(system: System, namespaces: tuple[str, ...], config_digest: str) -> str:
     """Watchers of the same shape log the same records, so one can resume where another stopped."""
-    return shape_of([*namespaces, *((kind.id, kind.kept) for kind in system.kinds if kind.kept)])
+    kept = [(kind.id, kind.kept) for kind in system.kinds if kind.kept]
+    # Which fields are kept of the kinds that wildcards will find, only the configuration says.
+    return shape_of([*namespaces, *kept, *((group, config_digest) for group in system.wildcard_groups)])
 
 
 class Feed:
@@ -65,6 +67,9 @@ class Feed:
 
     def beat_if_due(self) -> None:
         channel = self.channel
+        with channel.lock:
+            for stream in self.streams:
+                stream.notice_end_of_backlog()
         # With the buffer full, heartbeats would be all that still makes it grow.
         if (channel.has_news or time.monotonic() > self._due) and not channel.outbox.is_full:
             self._beat(last=False)

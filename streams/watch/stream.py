@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 PAGE_SIZE = 500
 _GRACE_SECONDS = 3  # A CRD that has just been installed, edited or removed gives errors for a moment.
 _LONGEST_PAUSE_SECONDS = 3
+_FORBIDDEN_PAUSE_SECONDS = 15  # Each refusal is a line in the audit log.
 _DRAINED_SECONDS = 1  # A server sends its backlog at once, so a watch that is silent for this long has none.
 _UNNEEDED = Missing("absent", "it is needed only once its system's CRDs are installed")
 
@@ -52,7 +53,8 @@ class Stream:
         self._gone = False  # The server has forgotten the journal's rv.
         self._may_lag = bool(journal.epoch)  # The log may be ahead of a position that was stored before a crash.
         self._live = 0  # start of the present unbroken run of watches; 0 if there is none
-        self._backlog_end = 0
+        self._backlog_end = 0  # the server's rv when the run began
+        self._backlog = True
         self._heard = 0.0  # when the open watch last showed life
         self._current = 0
         self._failing_since: float | None = None
@@ -73,11 +75,15 @@ class Stream:
         if watch := self._watch:
             watch.interrupt()
 
+    def notice_end_of_backlog(self) -> None:
+        """Call it with the channel's lock held. The stream's own thread would wait for the next event."""
+        drained = self.journal.rv >= self._backlog_end or time.monotonic() > self._heard + _DRAINED_SECONDS
+        if self._live and self._backlog and drained:
+            self._backlog, self._channel.has_news = False, True
+
     def status(self) -> SourceStatus | None:
         """Call it with the channel's lock held, and write the result at once."""
-        silence = time.monotonic() - self._heard
-        caught_up = self.journal.rv >= self._backlog_end or silence > _DRAINED_SECONDS
-        if self._live and self._heard and caught_up and silence < SILENCE_SECONDS:
+        if self._live and not self._backlog and time.monotonic() < self._heard + SILENCE_SECONDS:
             self._current = self._channel.now()
         state = "stopped" if self._stopped.is_set() else self.state
         return self.journal.status(state, self._current) if state else None
@@ -97,9 +103,10 @@ class Stream:
                     self._failed(error)
             except KafkaUnavailable:
                 pass  # The outbox reports that.
-            self._live, self._heard = 0, 0.0
+            self._live = 0
             self._disturbed.wait(self._pause * random.uniform(0.7, 1))
-            self._pause = min(max(2 * self._pause, 0.1), _LONGEST_PAUSE_SECONDS)
+            longest = _FORBIDDEN_PAUSE_SECONDS if self.state == "forbidden" else _LONGEST_PAUSE_SECONDS
+            self._pause = min(max(2 * self._pause, 0.1), longest)
 
     def _step(self, target: Served | Missing) -> bool:
         """Returns whether the run of watches is unbroken."""
@@ -113,11 +120,12 @@ class Stream:
         if not self._live and journal.epoch:
             self._around.api.confirm_identity()
         if self._gone or journal.absent or self._is_void() or journal.shape != shape_of(target.kind.kept):
-            self._live, self._heard = 0, 0.0
+            self._live = 0
             self._list(target)
         if not self._live:
             # A watch from a future rv would stay silent, so ask where the server is.
             self._backlog_end = _version_of(self._around.api.get(target.resource.path(journal.scope), limit=1))
+            self._backlog = True
             journal.check_not_ahead_of(self._backlog_end)
         return self._follow(target)
 
@@ -126,7 +134,7 @@ class Stream:
         return journal.relist or not journal.epoch or self._around.lineage.has_ended(journal.epoch)
 
     def _rest(self, missing: Missing) -> bool:
-        self._live, self._heard = 0, 0.0
+        self._live = 0
         if missing is ABSENT and (self._is_void() or not self.journal.absent):
             self.log_absence()
         self._report(missing.state, missing.reason)
@@ -178,8 +186,10 @@ class Stream:
             self._report("watching", target.resource.api_version)
             try:
                 for lines in watch.lines():
+                    if (now := time.monotonic()) > opened + SILENCE_SECONDS:
+                        return False  # We were paused, or have fallen behind: these events are not fresh.
                     with channel.lock:
-                        self._heard = time.monotonic()
+                        self._heard = now
                         for line in lines:
                             self._take(target, line)
                     if outbox.is_full:
@@ -217,8 +227,9 @@ class Stream:
             return
         if error.code == 404:
             self._around.doubt_discovery()
-        self._failing_since = self._failing_since or time.monotonic()
-        if time.monotonic() > self._failing_since + _GRACE_SECONDS:
+        now = time.monotonic()
+        self._failing_since = self._failing_since or now
+        if now > self._failing_since + _GRACE_SECONDS or (self._live and now > self._heard + SILENCE_SECONDS):
             self._report("unreachable", str(error))
 
     def _report(self, state: SourceState, detail: str) -> None:

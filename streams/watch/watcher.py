@@ -118,7 +118,8 @@ class Watcher:
         for system in self._systems:
             topic = layout.events(system.name)
             topic_ids[topic] = all_ids[topic]
-            stored = positions.of_system(system.name, system_shape(system, settings.namespaces), all_ids[topic])
+            shape = system_shape(system, settings.namespaces, self._rules.config.digest)
+            stored = positions.of_system(system.name, shape, all_ids[topic])
             feeds[system.name] = Feed(
                 system, Channel(settings.cluster, system.name, layout, self._outbox), stored, around
             )

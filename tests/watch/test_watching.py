@@ -1,0 +1,277 @@
+"""`kubefold watch` against a real API server and Kafka, while nothing breaks."""
+
+import base64
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import jsonschema
+import orjson
+import pytest
+
+from streams.fold import records
+from streams.log import chunks, codec
+from streams.systems import custom
+from streams.systems.registry import Rules
+from streams.watch.stream import PAGE_SIZE
+from tests.support import eventually, free_port, scrape
+from tests.support.cluster import ControlPlane
+from tests.support.process import ROOT
+from tests.support.watching import (
+    EXPERIMENTS,
+    TRIALS,
+    WatchedLog,
+    created,
+    deleted,
+    experiment,
+    gaps,
+    install,
+    live,
+    unwatched,
+    watched,
+)
+
+RUNNING = {"conditions": [{"type": "Running", "status": "True"}]}
+
+
+@pytest.fixture(scope="module")
+def control_plane(tmp_path_factory):
+    with ControlPlane(tmp_path_factory.mktemp("cluster")) as started:
+        yield started
+
+
+@pytest.fixture
+def cluster(control_plane):
+    """Without CRDs."""
+    yield control_plane
+    for crd in control_plane.list("apiextensions.k8s.io/v1", "CustomResourceDefinition"):
+        control_plane.remove_crd(crd)
+
+
+@pytest.fixture
+def log(kubefold, kafka, prefix):
+    return WatchedLog(kubefold, kafka.address, prefix)
+
+
+def assert_fits_the_schemas(positions):
+    def validate(value, name):
+        jsonschema.validate(orjson.loads(value), orjson.loads((ROOT / f"schemas/{name}.v1.json").read_bytes()))
+
+    known = chunks.Values((key, value) for key, value in positions.items() if key.startswith(b"known "))
+    for name in known.names():
+        validate(known.read(name), "known-objects")
+    for key, value in positions.items():
+        if not key.startswith(b"known "):
+            validate(value, key.split()[0].decode())
+
+
+def test_neither_a_restart_nor_a_410_publishes_the_world_again(cluster, log):
+    install(cluster)
+    count = PAGE_SIZE + 20
+    with ThreadPoolExecutor(4) as pool:
+        objects = list(pool.map(cluster.create, (experiment(f"e{number}") for number in range(count))))
+    watcher = log.watch(cluster.kubeconfig)
+    log.expect({live(): count, created(): None, watched(): 1})
+
+    cluster.patch(objects[0], {"metadata": {"annotations": {"not": "kept"}}})
+    cluster.create(experiment("seen"))
+    log.expect({created(): 1})
+    assert watcher.stop() == 0
+    log.expect({unwatched("stopped"): 1})
+
+    cluster.create(experiment("backlog"))
+    watcher = log.watch(cluster.kubeconfig)
+    log.expect({created(): 2, watched(): 1, gaps(): 0})
+    assert watcher.stop() == 0
+    events = log.records(records.Event)
+    assert [(event.name, bool(event.live)) for event in events] == [("default/seen", True), ("default/backlog", False)]
+
+    cluster.delete(objects[1])
+    cluster.patch_status(objects[2], RUNNING)
+    cluster.create(experiment("missed"))
+    cluster.force_gone(EXPERIMENTS)
+    watcher = log.watch(cluster.kubeconfig)
+    log.expect({created(): 3, deleted(): 1, live(): count + 1, live(status="Running"): 1, gaps(): 1})
+    assert [record.name for record in log.records(records.Listed)[count:]] == ["default/e2", "default/missed"]
+    assert len(log.records(records.Unchanged)) == 2
+
+    assert watcher.stop() == 0
+    positions = log.positions()
+    assert sorted(key.split()[0] for key in positions) == [b"binding", b"known", b"position"]
+    assert_fits_the_schemas(positions)
+    times = [record.time for record in log.records()]
+    assert times == sorted(times)
+
+
+def test_a_crd_is_followed_from_absence_to_removal(cluster, log):
+    install(cluster, "Trial", ["v1alpha3"])
+    watcher = log.watch(cluster.kubeconfig)
+    log.expect({unwatched("absent"): 1, unwatched("unsupported", TRIALS): 1})
+
+    install(cluster, versions=["v1", "v1beta1"])
+    cluster.create(experiment("first"))
+    log.expect({watched(): 1, created(): 1, gaps(): 0})
+    assert orjson.loads(bytes(log.records(records.ObjectRecord)[0].object))["apiVersion"] == "kubeflow.org/v1beta1"
+
+    cluster.force_gone(EXPERIMENTS)
+    cluster.create(experiment("after-the-edit"))
+    log.expect({created(): 2, live(): 2, deleted(): None})
+
+    cluster.remove_crd(EXPERIMENTS)
+    log.expect({unwatched("absent"): 1, deleted(): 2, live(): None})
+    states = [line for line in watcher.log().splitlines() if EXPERIMENTS in line and "listed again" not in line]
+    assert ["absent" in line for line in states] == [True, False, True]
+    assert watcher.log().count(TRIALS) == 1
+
+
+def test_a_crd_removed_after_a_crash_takes_its_objects_along(cluster, log):
+    install(cluster)
+    watcher = log.watch(cluster.kubeconfig)
+    log.expect({watched(): 1})
+    cluster.create(experiment("past-the-stored-position"))
+    log.expect({live(): 1})
+    watcher.kill()
+    cluster.remove_crd(EXPERIMENTS)
+
+    log.watch(cluster.kubeconfig)
+    log.expect({unwatched("absent"): 1, deleted(): 1, live(): None, gaps(): 1})
+
+
+def test_missing_rights_disable_one_resource_and_delete_nothing(cluster, log):
+    def allowed(*resources):
+        rule = {"apiGroups": ["kubeflow.org"], "resources": resources, "verbs": ["list", "watch"]}
+        return cluster.kubeconfig_for("narrow", [rule])
+
+    install(cluster)
+    install(cluster, "Trial")
+    cluster.create(experiment("old"))
+    watcher = log.watch(allowed("experiments"))
+    log.expect({live(): 1, unwatched("forbidden", TRIALS): 1})
+
+    allowed("trials")
+    cluster.force_gone(EXPERIMENTS)  # An open watch outlives the right to it.
+    log.expect({watched(TRIALS): 1, unwatched("forbidden"): 1, live(): 1, deleted(): None})
+    assert watcher.log().count("WARNING") == 2
+
+
+def test_narrowing_the_namespaces_deletes_nothing_and_widening_creates_nothing(cluster, log):
+    install(cluster)
+    for namespace in "a", "b":
+        cluster.create(experiment("old", cluster.create_namespace(namespace)))
+    watcher = log.watch(cluster.kubeconfig)
+    log.expect({live("a"): 1, live("b"): 1})
+    assert watcher.stop() == 0
+
+    cluster.create(experiment("new", "a"))
+    watcher = log.watch(cluster.kubeconfig, "--namespaces", "a,default")
+    log.expect({live("a"): 2, created("a"): 1, live("b"): None, deleted("b"): None, watched(): None})
+    install(cluster, "Trial")
+    cluster.create(experiment("trial", "a", "Trial"))
+    log.expect({created("a", "trial"): 1, watched(TRIALS, "a"): 1, watched(TRIALS): None})
+    assert watcher.stop() == 0
+
+    log.watch(cluster.kubeconfig)
+    log.expect({live("a"): 2, live("b"): 1, watched(): 1, watched(scope="a"): None, created("a"): 1})
+    assert sum(key.startswith(b"position ") for key in log.positions()) == 1
+
+
+def test_two_watchers_count_nothing_twice(cluster, log):
+    install(cluster)
+    port = free_port()
+    first, second = log.watch(cluster.kubeconfig), log.watch(cluster.kubeconfig, "--listen", f"127.0.0.1:{port}")
+    eventually(lambda: scrape(f"http://127.0.0.1:{port}/readyz"))
+    log.expect({watched(): 1})
+
+    first.pause()
+    objects = [cluster.create(experiment(f"e{number}")) for number in range(20)]
+    for obj in objects[:5]:
+        cluster.delete(obj)
+    log.expect({created(): 20, deleted(): 5})
+    first.resume()
+    eventually(lambda: len(log.records(records.Event)) == 50)
+    log.expect({created(): 20, deleted(): 5, live(): 15, gaps(): 0})
+
+    telemetry = scrape(f"http://127.0.0.1:{port}/telemetry")
+    host = cluster.url.removeprefix("https://")
+    assert f'rest_client_requests_total{{code="200",host="{host}",method="GET"}}' in telemetry
+    assert f'rest_client_request_duration_seconds_count{{host="{host}",verb="GET"}}' in telemetry
+    second.kill()
+    cluster.create(experiment("last"))
+    log.expect({created(): 21})
+
+
+def test_any_object_goes_through_and_no_secret_does(cluster, log):
+    log.systems = ("katib", "scheduler")
+    install(cluster)
+    container = {"name": "c", "image": "i", "env": [{"name": "KEY", "value": "hunter2"}], "args": ["hunter2"]}
+    metadata = {"name": "p", "annotations": {"token": "hunter2"}}
+    pod = cluster.create({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [container]}})
+    nested = b'{"spec":{"deep":' + b"[" * 2000 + b"]" * 2000 + b"}}"
+    deep = cluster.path("kubeflow.org/v1beta1", "Experiment", "default")
+    cluster.send("POST", deep, experiment("deep", deep=orjson.Fragment(nested)))
+    watcher = log.watch(cluster.kubeconfig)
+    log.expect({watched(): 1, watched("pods", system="scheduler"): 1})
+
+    noise = base64.b64encode(random.Random(1).randbytes(1_050_000)).decode()
+    cluster.create(experiment("incompressible", text=noise))
+    cluster.create(experiment("six-bytes-a-character", text="\x01" * 230_000))
+    cluster.create(experiment("job", trialTemplate={"trialSpec": {"password": "hunter2"}}))
+    cluster.send("DELETE", f"{deep}/deep")
+    cluster.delete(pod)
+    invalid = 'kubefold_invalid_objects_total{kind="Experiment",system="katib"}'
+    log.expect({live(): 3, deleted(): 1, invalid: 2})
+    eventually(lambda: any(record.kind == "Pod" for record in log.records(records.Deleted)))
+
+    bodies = {record.name: orjson.loads(bytes(record.object)) for record in log.records(records.Listed | records.Added)}
+    assert bodies["default/incompressible"]["spec"]["text"] == noise
+    assert (bodies["default/p"]["apiVersion"], bodies["default/p"]["kind"]) == ("v1", "Pod")
+    assert b"hunter2" not in codec.encode_lines(log.records())
+    assert "Experiment default/deep is logged without its content: nested deeper" in watcher.log()
+
+
+CONFIG = """
+kind: CustomResourceStateMetrics
+spec:
+  resources:
+    - groupVersionKind: {group: example.com, version: "*", kind: "*"}
+      metrics:
+        - {name: FIELD, help: A number., each: {type: Gauge, gauge: {path: [spec, FIELD]}}}
+"""
+
+
+def test_wildcards_find_kinds_and_a_new_field_is_listed(cluster, log, tmp_path):
+    def watch(field):
+        (config := tmp_path / "config.yaml").write_text(CONFIG.replace("FIELD", field))
+        log.rules = Rules(config=custom.load_config({"config.yaml": config.read_bytes()}))
+        return log.watch(cluster.kubeconfig, "--config", config)
+
+    def gauge(field):
+        labels = 'customresource_group="example.com",customresource_kind="Mouse",customresource_version="v1"'
+        return f"kube_customresource_{field}{{{labels}}}"
+
+    log.systems = ("custom",)
+    watcher = watch("size")
+    cluster.install_crd("example.com", "Mouse", "mice")
+    spec = {"size": 3, "age": 7}
+    cluster.create({"apiVersion": "example.com/v1", "kind": "Mouse", "metadata": {"name": "m"}, "spec": spec})
+    log.expect({gauge("size"): 3, watched("mice.v1.example.com", system="custom"): 1})
+    assert watcher.stop() == 0
+    assert b"age" not in b"".join(bytes(record.object) for record in log.records(records.ObjectRecord))
+
+    watcher = watch("age")
+    log.expect({gauge("age"): 7})
+    assert watcher.stop() == 0
+    cluster.remove_crd("mice.example.com")
+    watch("age")
+    log.expect({gauge("age"): None, unwatched("absent", "mice.v1.example.com", "custom"): 1})
+
+
+def test_samples_are_logged_beside_the_watch_until_it_stops(cluster, log, tmp_path):
+    port = free_port()
+    target = {"name": "own", "url": f"http://127.0.0.1:{port}/telemetry", "families": ["rest_client_requests_total"]}
+    (tmp_path / "config.yaml").write_bytes(orjson.dumps({"sampling": [target]}))
+    watcher = log.watch(cluster.kubeconfig, "--config", tmp_path / "config.yaml", "--listen", f"127.0.0.1:{port}")
+    log.systems = ("sampled",)
+    log.expect({'kubefold_sample_success{target="own"}': 1})
+    assert watcher.stop() == 0
+    log.expect({'kubefold_sample_success{target="own"}': None})
+    assert log.records(records.Heartbeat)
