@@ -2,10 +2,9 @@
 
 import logging
 import shlex
-import signal
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial, wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +14,7 @@ import click
 
 from streams.cli import options, serving
 from streams.cli.logs import same_logging
+from streams.errors import UserError
 
 if TYPE_CHECKING:
     from streams.exposition.tables import Export
@@ -26,25 +26,23 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def _interruptible(command: Callable[..., None]) -> Callable[..., None]:
-    """Until the jobs run and can be told to stop, a signal unwinds whatever has been started."""
+def _no_port_for_a_feed(command: Callable[..., None]) -> Callable[..., None]:
+    """It must come before the web options, which bind the port."""
 
     @wraps(command)
     def run(**values: Any) -> None:
-        for number in signal.SIGINT, signal.SIGTERM:
-            signal.signal(number, signal.default_int_handler)
         if values["feed_only"]:
             if not values["broker"]:
-                raise click.UsageError("--feed-only needs --broker")
+                raise UserError("--feed-only needs --broker: name the Kafka that your workers read")
             values["listen"] = None
-        with suppress(KeyboardInterrupt):
-            command(**values)
+        command(**values)
 
     return run
 
 
 @click.command()
-@_interruptible
+@serving.interruptible()
+@_no_port_for_a_feed
 @options.logs
 @options.kafka(required=False)
 @serving.web()

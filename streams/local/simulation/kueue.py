@@ -22,8 +22,9 @@ class Kueue:
         controller = _Controller(simulation)
         Cohort(simulation, ROOT_COHORT, None)
         for index in range(self.cluster_queues):
-            if index % _QUEUES_IN_A_COHORT == 0:
-                cohort = Cohort(simulation, nth(_COHORTS, index // _QUEUES_IN_A_COHORT), ROOT_COHORT)
+            number, place = divmod(index, _QUEUES_IN_A_COHORT)
+            if place == 0:
+                cohort = Cohort(simulation, nth(_COHORTS, number), ROOT_COHORT, number)
             share = len(range(index, self.workloads, self.cluster_queues))
             queue = ClusterQueue(simulation, index, cohort, share)
             batch, adhoc = (LocalQueue(simulation, name, queue) for name in ("batch", "adhoc"))

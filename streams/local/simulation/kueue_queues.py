@@ -64,8 +64,11 @@ class Account:
 
 
 class Cohort:
-    def __init__(self, simulation: Simulation, name: str, parent: str | None) -> None:
+    """Its queues all have the same flavors, so each can borrow from any other."""
+
+    def __init__(self, simulation: Simulation, name: str, parent: str | None, index: int = 0) -> None:
         self.name = name
+        self.flavors = ("on-demand", "spot")[index % 2], ("a100", "l4", "h100")[index % 3]
         self.queues: list[ClusterQueue] = []
         self.free: Counter[str] = Counter()
         spec = {"fairSharing": {"weight": "1"}} | ({"parentName": parent} if parent else {})
@@ -86,7 +89,7 @@ class ClusterQueue(Account):
         cohort.queues.append(self)
         cohort.free.update(self.nominal)
 
-        general, accelerator = ("on-demand", "spot")[index % 2], ("a100", "l4", "h100")[index % 3]
+        general, accelerator = cohort.flavors
         spec = {
             "cohortName": cohort.name,
             "namespaceSelector": {},
