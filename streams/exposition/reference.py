@@ -19,7 +19,8 @@ kubefold metrics                         # these families, as a table
 kubefold metrics --config metrics.yaml   # with your own
 ```
 
-This page is generated from the declarations: `kubefold metrics --format markdown > docs/metrics.md`.
+`make generate` writes this page from the declarations. [Compared with the controllers](compared.md) says which
+families were checked against which release.
 
 | Mark | Meaning |
 |---|---|
