@@ -157,7 +157,15 @@ class Accumulated(Record, kw_only=True, tag="ACCUMULATED"):
     """Series in a snapshot that do not follow from the live objects. Numbers are strings: they pass 2^64."""
 
     metric: Declaration
-    series: list[tuple[str | tuple[str, ...], list[str]]]
+    series: list[tuple[str | tuple[str, ...], list[Annotated[str, Meta(pattern=r"^-?[0-9]{1,400}$")]]]]
+
+    def __post_init__(self) -> None:
+        names = self.metric.labels
+        widths = (len(self.metric.buckets) + 2,) if self.metric.type == "histogram" else (1, 2)
+        for labels, numbers in self.series:
+            fits = isinstance(labels, str) if names is None else isinstance(labels, tuple) and len(labels) == len(names)
+            if not fits or len(numbers) not in widths:
+                raise ValueError(f"a series does not fit the declaration of {self.metric.name}")
 
 
 class Buried(Record, kw_only=True, tag="BURIED"):

@@ -217,7 +217,9 @@ class Shard:
         self.lists = {key: each for key, each in self.lists.items() if each.touched > now - LIST_PATIENCE_MS}
 
     def _source(self, kind: str, resource: str, scope: str) -> Source:
-        return self.sources.setdefault((kind, scope), Source(kind, resource, scope, reported=self.clock.now))
+        source = self.sources.setdefault((kind, scope), Source(kind, resource, scope, reported=self.clock.now))
+        source.resource = resource  # While a CRD is absent, its plural is a guess.
+        return source
 
     def _snapshot(self, record: records.Snapshot) -> None:
         """A snapshot is passed over if the records that it stands for have been folded, as from an archive."""

@@ -7,8 +7,11 @@ half-way tears nothing.
 
 import io
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import zstandard
+
+from streams.errors import UserError
 
 CHUNK_BYTES = 512 << 10
 
@@ -54,12 +57,20 @@ class Values:
         return bool(chunks and next(iter(chunks)).endswith(b"/%d" % len(chunks)))
 
     def read(self, name: str) -> bytes:
-        return self._open(name).read()
+        with self._open(name) as reader:
+            return reader.read()
 
     def lines(self, name: str) -> Iterator[bytes]:
-        return iter(io.BufferedReader(self._open(name), 1 << 20))
+        with self._open(name) as reader:
+            yield from io.BufferedReader(reader, 1 << 20)
 
-    def _open(self, name: str) -> zstandard.ZstdDecompressionReader:
+    @contextmanager
+    def _open(self, name: str) -> Iterator[zstandard.ZstdDecompressionReader]:
         chunks = self._chunks[name]
-        data = b"".join([chunks[f"{name}#{index}/{len(chunks)}".encode()] for index in range(len(chunks))])
-        return zstandard.ZstdDecompressor().stream_reader(data)
+        try:
+            data = b"".join([chunks[f"{name}#{index}/{len(chunks)}".encode()] for index in range(len(chunks))])
+            yield zstandard.ZstdDecompressor().stream_reader(data)
+        except (KeyError, zstandard.ZstdError) as error:
+            raise UserError(
+                f"the stored value {name!r} is damaged ({error}): if it is in a changelog, run `kubefold rebuild`"
+            ) from None

@@ -6,9 +6,9 @@ from typing import TypeVar
 from uuid import uuid4
 
 import msgspec
-import zstandard
 from msgspec.structs import replace
 
+from streams.errors import UserError
 from streams.fold import records
 from streams.log import chunks, codec
 from streams.log.connection import Connection
@@ -109,7 +109,9 @@ class SystemPositions:
     def _read_known(self, name: str) -> KnownObjects | None:
         try:
             return _decode(self._known.read(name), KnownObjects)
-        except (zstandard.ZstdError, KeyError):
+        except codec.NewerFormat:
+            raise
+        except UserError:  # Damaged. Without it, a list only sends more bodies.
             return None
 
 

@@ -106,12 +106,17 @@ def forced_410(world):
 
     before = eventually(lambda: [gaps()])[0]
     with _forgetting(world):
-        world.wait_for_unfinished_work()
-        world.watchers[name].pause()
-        world.cluster.force_gone(world.chance.choice(world.crds))
-        time.sleep(1)
-        world.watchers[name].resume()
-        eventually(lambda: gaps() > before)
+        # A watcher that happens to have every event up to the server's new cache gets no 410.
+        for _ in range(5):
+            world.wait_for_unfinished_work()
+            world.watchers[name].pause()
+            for crd in world.crds:
+                world.cluster.force_gone(crd)
+            world.watchers[name].resume()
+            with suppress(AssertionError):
+                eventually(lambda: gaps() > before, timeout=8)
+                return
+    raise AssertionError("the watcher never got a 410")
 
 
 def kill_in_mid_checkpoint(world):
