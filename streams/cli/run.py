@@ -21,6 +21,7 @@ _FIRST_LISTS_SECONDS = 10
 
 
 @click.command()
+@serving.interruptible()
 @options.logs
 @options.kafka(required=False)
 @watching
@@ -28,7 +29,6 @@ _FIRST_LISTS_SECONDS = 10
 @options.rules
 @options.export
 @options.data_dir
-@serving.interruptible()
 def run(
     connection: "Connection",
     settings: "Settings",

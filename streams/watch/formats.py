@@ -9,7 +9,7 @@
 
 from typing import Literal
 
-from msgspec import Struct, json
+from msgspec import Struct
 
 
 class Identity(Struct, frozen=True):
@@ -61,11 +61,3 @@ class KnownObjects(Struct, kw_only=True):
     rv: int
     whole_at: int  # no live object with an rv up to this one is left out
     objects: dict[str, int]  # name -> rv
-
-
-SCHEMAS = {"binding.v1.json": Binding, "position.v1.json": Position, "known-objects.v1.json": KnownObjects}
-
-
-def schema(stored: type[Struct]) -> bytes:
-    header = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return json.format(json.encode(header | json.schema(stored))) + b"\n"

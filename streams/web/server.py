@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import logging
 import os
 import socket
 import ssl
@@ -18,6 +19,8 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.aiohttp import make_aiohttp_handler
 
 from streams.errors import UserError
+
+log = logging.getLogger(__name__)
 
 NotReady = Callable[[], str | None]
 """Gives the reason why the process is not ready, or None if it is."""
@@ -75,7 +78,7 @@ async def serving(
         refuse_if(not_ready())
         return web.Response(text="ok\n")
 
-    app = web.Application(middlewares=[_requiring(endpoint.token)] if endpoint.token else [])
+    app = web.Application(middlewares=[_log_failures, *([_requiring(endpoint.token)] if endpoint.token else [])])
     telemetry = make_aiohttp_handler(registry)
     app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/telemetry", telemetry)])
     app.add_routes(routes)
@@ -110,6 +113,18 @@ def refuse_if(reason: str | None) -> None:
         refusal = web.HTTPServiceUnavailable(text=f"not ready: {reason}\n", headers={"Retry-After": "1"})
         refusal.force_close()  # Prometheus would keep the connection, and never reach a worker that is ready.
         raise refusal
+
+
+@web.middleware
+async def _log_failures(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """aiohttp's own log is off, since it quotes malformed requests, tokens and all."""
+    try:
+        return await handler(request)
+    except web.HTTPException:
+        raise
+    except Exception:
+        log.exception("could not answer %s", request.path)
+        raise
 
 
 def _requiring(token: str) -> Middleware:

@@ -49,6 +49,11 @@ class Follower:
         """At most this far behind the changelogs."""
         return monotonic() - self._current_at
 
+    def lag(self) -> dict[Place, int]:
+        """For each partition that has a log, the records that are not yet in the newest tables."""
+        offsets = self.newest.offsets()
+        return {place: max(0, end - offsets[place]) for place, end in self.log_ends.items() if end}
+
     def not_ready(self) -> str | None:
         if self.seconds_behind > MAX_BEHIND_SECONDS:
             return "this worker's copy of the tables is not known to be current"

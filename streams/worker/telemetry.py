@@ -26,11 +26,9 @@ class WorkerCollector(Collector):
         place = ("system", "partition")
         lag = GaugeMetricFamily("kubefold_partition_lag_records", "Records not yet in the tables.", labels=place)
         logged = CounterMetricFamily("kubefold_log_records", "Records ever written to the log.", labels=place)
-        offsets = follower.newest.offsets()
-        for each, end in follower.log_ends.items():
-            if end:
-                lag.add_metric((each.system, str(each.partition)), max(0, end - offsets[each]))
-                logged.add_metric((each.system, str(each.partition)), end)
+        for each, records in follower.lag().items():
+            lag.add_metric((each.system, str(each.partition)), records)
+            logged.add_metric((each.system, str(each.partition)), follower.log_ends[each])
         yield lag
         yield logged
 

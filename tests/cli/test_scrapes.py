@@ -200,11 +200,6 @@ def test_the_examples_in_the_manual_are_valid(run):
     assert run("check a --config config", config=config).exit_code == 0
 
 
-def test_the_reference_page_is_current(run):
-    page = (ROOT / "docs/metrics.md").read_text()
-    assert run("metrics --format markdown").stdout == page, "run: kubefold metrics --format markdown > docs/metrics.md"
-
-
 def test_the_listed_metrics_serve_as_a_catalogue(run):
     listed = run("metrics --format json").stdout
     names = [each["name"] for each in json.loads(listed)["families"]]

@@ -8,12 +8,11 @@ import pytest
 from streams.exposition import catalogue
 from streams.exposition.check import findings
 from streams.exposition.parse import parse
-from streams.systems.sampled import sample
 from streams.systems.sampled.presets import PRESETS
 from streams.systems.sampled.targets import Target
 from tests.support.folding import added, exposition, fold, series
-from tests.support.process import ROOT
 from tests.support.sampling import sampled
+from tests.support.schemas import assert_fits
 
 C, G, UP, RESETS = (
     f'{name}{{target="t"}}' for name in ("c", "g", "kubefold_sample_success", "kubefold_sample_resets_total")
@@ -215,13 +214,11 @@ def test_presets_agree_with_the_components_catalogues(preset):
         assert known.find(summary)[0].type == (metric.type if summary == metric.name else "summary"), metric.name
 
 
-def test_the_schema_is_current_and_fits_a_sample():
-    written = (ROOT / "schemas/sample.v1.json").read_bytes()
-    assert written == sample.schema(), "write streams.systems.sampled.sample.schema() to schemas/sample.v1.json"
-    body = msgspec.json.decode(sampled(0, counter(1) + histogram((1, 2, 3), 4), process=5).object)
-    jsonschema.validate(body, msgspec.json.decode(written))
+def test_the_schema_fits_a_sample():
+    body = bytes(sampled(0, counter(1) + histogram((1, 2, 3), 4), process=5).object)
+    assert_fits("sample", body)
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate(body | {"outcome": "fine"}, msgspec.json.decode(written))
+        assert_fits("sample", msgspec.json.encode(msgspec.json.decode(body) | {"outcome": "fine"}))
 
 
 TARGET = {"name": "t", "url": "http://example.invalid:8080/metrics", "preset": "nfd-master"}

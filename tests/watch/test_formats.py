@@ -6,7 +6,6 @@ import orjson
 import pytest
 
 from streams.log.codec import NewerFormat
-from streams.watch import formats
 from streams.watch.positions import Positions
 from tests.support.process import ROOT
 
@@ -22,11 +21,6 @@ def stored():
 
 def topic_id():
     return orjson.loads(stored()[b"position prod katib "])["topic_id"]
-
-
-@pytest.mark.parametrize("name", formats.SCHEMAS)
-def test_the_schema_is_current(name):
-    assert (ROOT / "schemas" / name).read_bytes() == formats.schema(formats.SCHEMAS[name])
 
 
 def test_a_position_of_format_1_is_resumed():

@@ -4,7 +4,6 @@ import base64
 import random
 from concurrent.futures import ThreadPoolExecutor
 
-import jsonschema
 import orjson
 import pytest
 
@@ -15,7 +14,7 @@ from streams.systems.registry import Rules
 from streams.watch.stream import PAGE_SIZE
 from tests.support import eventually, free_port, scrape
 from tests.support.cluster import ControlPlane
-from tests.support.process import ROOT
+from tests.support.schemas import assert_fits
 from tests.support.watching import (
     EXPERIMENTS,
     TRIALS,
@@ -53,15 +52,12 @@ def log(kubefold, kafka, prefix):
 
 
 def assert_fits_the_schemas(positions):
-    def validate(value, name):
-        jsonschema.validate(orjson.loads(value), orjson.loads((ROOT / f"schemas/{name}.v1.json").read_bytes()))
-
     known = chunks.Values((key, value) for key, value in positions.items() if key.startswith(b"known "))
     for name in known.names():
-        validate(known.read(name), "known-objects")
+        assert_fits("known-objects", known.read(name))
     for key, value in positions.items():
         if not key.startswith(b"known "):
-            validate(value, key.split()[0].decode())
+            assert_fits(key.split()[0].decode(), value)
 
 
 def test_neither_a_restart_nor_a_410_publishes_the_world_again(cluster, log):

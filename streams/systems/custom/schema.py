@@ -1,7 +1,6 @@
-"""The JSON Schema of configuration files. `python -m streams.systems.custom.schema` prints it."""
+"""The JSON Schema of configuration files."""
 
 import re
-import sys
 from typing import Any
 
 import msgspec
@@ -30,7 +29,3 @@ def _loosened(part: Any) -> Any:
         pattern = re.sub("[a-z]", lambda found: f"[{found[0]}{found[0].upper()}]", "|".join(names).lower())
         loose["anyOf"] = [{"enum": names}, {"type": "string", "pattern": f"^({pattern})$"}]
     return loose
-
-
-if __name__ == "__main__":
-    sys.stdout.buffer.write(config_schema())

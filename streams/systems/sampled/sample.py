@@ -3,7 +3,6 @@
 from itertools import pairwise
 from typing import Annotated, Literal
 
-import msgspec
 from msgspec import Meta
 
 from streams.fold.records import Millis
@@ -57,11 +56,6 @@ class Sample(View, omit_defaults=True):
     interval: Millis = 0
     process_start: _Value = 0  # tells one process from the next; 0 if the target does not say
     families: tuple[SampledFamily, ...] = ()
-
-
-def schema() -> bytes:
-    header = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return msgspec.json.format(msgspec.json.encode(header | msgspec.json.schema(Sample))) + b"\n"
 
 
 def counts_of(kind: FamilyType, values: tuple[float, ...]) -> tuple[float, ...]:

@@ -42,9 +42,7 @@ def route(follower: Callable[[], Follower], export: Export) -> web.RouteDef:
 
 def _lag(follower: Follower) -> Counter[str]:
     """For each system that has a log, the records that are not yet in the tables."""
-    offsets = follower.newest.offsets()
     lag: Counter[str] = Counter()
-    for place, end in follower.log_ends.items():
-        if end:
-            lag[place.system] += max(0, end - offsets[place])
+    for place, records in follower.lag().items():
+        lag[place.system] += records
     return lag

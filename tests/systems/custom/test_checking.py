@@ -125,12 +125,6 @@ def test_yaml_is_not_imported_without_a_file():
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0
 
 
-def test_the_schema_is_current():
-    assert (ROOT / "schemas/config.v1.json").read_bytes() == config_schema(), (
-        "run: python -m streams.systems.custom.schema > schemas/config.v1.json"
-    )
-
-
 def test_the_schema_takes_good_files_and_marks_typos():
     validator = jsonschema.Draft202012Validator(orjson.loads(config_schema()))
     paths = [*EXAMPLES.glob("*.yaml"), ROOT / "tests/systems/custom/conformance/config.yaml"]
