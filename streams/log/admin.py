@@ -151,6 +151,12 @@ class Admin:
                     f"topic {topic.name} has {partitions} partitions, not {topic.partitions}, which would break the "
                     "order of its records: `kubefold export` them, delete the topic, and `kubefold publish` them again"
                 )
+            allowed = found[topic.name].get("authorized_operations")
+            if not configs[topic.name] and allowed and "DESCRIBE_CONFIGS" not in allowed:
+                raise UserError(
+                    f"Kafka's ACLs deny DescribeConfigs on {topic.name}, so nothing shows that it keeps its records: "
+                    "grant what `kubefold topics` prints"
+                )
             actual = {key: setting["value"] for key, setting in configs[topic.name].items()}
             if wrong := {key: value for key, value in topic.required.items() if _falls_short(key, actual, value)}:
                 has = ", ".join(f"{key}={actual[key]}" for key in wrong)
