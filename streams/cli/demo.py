@@ -74,8 +74,9 @@ def demo(
     from streams.worker.worker import Worker
 
     with ExitStack() as stack:
-        data_dir = data_dir or Path(stack.enter_context(TemporaryDirectory(prefix="kubefold-demo-")))
-        connection, jobs = stack.enter_context(private_kafka_unless_named(connection, data_dir))
+        if not (data_dir or connection.broker):  # With a broker it must run on a read-only file system.
+            data_dir = Path(stack.enter_context(TemporaryDirectory(prefix="kubefold-demo-")))
+        connection, jobs = stack.enter_context(private_kafka_unless_named(connection, data_dir or Path()))
         feed = Feed(connection, rules.systems)
         log.info("publishing the simulated past")
         feed.publish_past()
