@@ -7,15 +7,26 @@ with SecuredKafka(tmp_path) as kafka:
 Its listeners are SASL over TLS, mutual TLS, TLS alone, and plaintext. On the last two a client is the administrator.
 """
 
+import json
+
 from kafka import KafkaAdminClient
-from kafka.admin import ACL, ACLOperation, ACLPermissionType, ACLResourcePatternType, ResourcePattern, ResourceType
+from kafka.admin import (
+    ACL,
+    ACLFilter,
+    ACLOperation,
+    ACLPermissionType,
+    ACLResourcePatternType,
+    ResourcePattern,
+    ResourcePatternFilter,
+    ResourceType,
+)
 
 from streams.local.kafka import Broker
 from tests.support.certs import Authority
-from tests.support.process import free_port
+from tests.support.process import eventually, free_port
 
 PASSWORD = "correct-h0rse-battery"
-USERS = ("alice", "bob", "carol", "dave", "erin")
+USERS = ("alice", "bob", "carol", "erin")
 _MODULES = "org.apache.kafka.common.security"
 
 
@@ -26,6 +37,7 @@ class SecuredKafka(Broker):
         served = ",".join(f"{name}://{address}" for name, address in self.listeners.items())
         controller = free_port()
         plain_users = " ".join(f'user_{user}="{PASSWORD}"' for user in USERS)
+        plain = f"{_MODULES}.plain.PlainLoginModule required {plain_users};"
         scram = f"{_MODULES}.scram.ScramLoginModule required;"
         super().__init__(
             directory / "broker",
@@ -43,7 +55,7 @@ class SecuredKafka(Broker):
                 "ssl.truststore.location": str(self.authority.ca),
                 "listener.name.mutual.ssl.client.auth": "required",
                 "listener.name.sasl.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
-                "listener.name.sasl.plain.sasl.jaas.config": f"{_MODULES}.plain.PlainLoginModule required {plain_users};",
+                "listener.name.sasl.plain.sasl.jaas.config": plain,
                 "listener.name.sasl.scram-sha-256.sasl.jaas.config": scram,
                 "listener.name.sasl.scram-sha-512.sasl.jaas.config": scram,
                 "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
@@ -99,3 +111,16 @@ class SecuredKafka(Broker):
         ]
         with KafkaAdminClient(bootstrap_servers=self.address) as admin:
             assert not admin.create_acls(entries)["failed"]
+            # The controller answers before the broker has applied them.
+            anything = ResourcePatternFilter(ResourceType.ANY, None, ACLResourcePatternType.ANY)
+            of_user = ACLFilter(f"User:{user}", None, ACLOperation.ANY, ACLPermissionType.ANY, anything)
+            eventually(lambda: set(entries) <= set(admin.describe_acls(of_user)[0]))
+
+    def provision(self, kubefold, prefix, *users):
+        """Do as an administrator would with what `kubefold topics` prints, and return the ACLs."""
+        printed = kubefold.run("topics", "--topic-prefix", prefix, "--replicas", 1, "--format", "json")
+        document = json.loads(printed.stdout)
+        self.create(document["topics"])
+        for user in users:
+            self.grant(user, document["acls"])
+        return document["acls"]

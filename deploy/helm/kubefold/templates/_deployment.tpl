@@ -1,0 +1,206 @@
+{{/* The options of a component, as YAML. They are in the environment, so `kubectl exec ... kubefold status` has them too. */}}
+{{- define "kubefold.options" -}}
+{{- $values := .root.Values -}}
+KUBEFOLD_BROKER: {{ required "set kafka.broker to Kafka's HOST:PORT" $values.kafka.broker | quote }}
+KUBEFOLD_TOPIC_PREFIX: {{ quote $values.kafka.topicPrefix }}
+KUBEFOLD_LISTEN: 0.0.0.0:6066
+KUBEFOLD_LOG_FORMAT: {{ $values.logFormat }}
+KUBEFOLD_LOCAL_QUEUE_METRICS: {{ $values.localQueueMetrics }}
+KUBEFOLD_KAFKA_TLS: {{ $values.kafka.tls.enabled }}
+{{- with $values.kafka.sasl }}
+{{- if .passwordSecret }}
+KUBEFOLD_KAFKA_SASL_MECHANISM: {{ .mechanism }}
+KUBEFOLD_KAFKA_USERNAME: {{ .username | default .passwordSecret | quote }}
+{{- else if .username }}
+{{- fail "kafka.sasl.username needs kafka.sasl.passwordSecret" }}
+{{- end }}
+{{- end }}
+{{- range $option, $_ := include "kubefold.secrets" .root | fromYaml }}
+KUBEFOLD_{{ $option | upper | replace "-" "_" }}_FILE: /etc/kubefold/secrets/{{ $option }}
+{{- end }}
+{{- $files := list }}
+{{- range $name, $_ := $values.config }}
+{{- $files = append $files (print "/etc/kubefold/config/" $name) }}
+{{- end }}
+KUBEFOLD_CONFIG: {{ join ":" $files | quote }}
+{{- if eq .component "watcher" }}
+KUBEFOLD_CLUSTER: {{ quote $values.watcher.cluster }}
+KUBEFOLD_SYSTEMS: {{ join "," $values.watcher.systems | quote }}
+KUBEFOLD_NAMESPACES: {{ join "," $values.watcher.namespaces | quote }}
+{{- else }}
+KUBEFOLD_PREFIX: {{ include "kubefold.prefix" .root | quote }}
+{{- end }}
+{{- end }}
+
+{{/* For each --OPTION-file, the Secret and the key that hold it, as YAML. */}}
+{{- define "kubefold.secrets" -}}
+web-token: {{ list (include "kubefold.tokenSecret" .) .Values.web.tokenKey | toJson }}
+{{- with .Values.web.tlsSecret }}
+web-cert: {{ list . "tls.crt" | toJson }}
+web-key: {{ list . "tls.key" | toJson }}
+{{- end }}
+{{- $kafka := .Values.kafka }}
+{{- with $kafka.tls.caSecret }}
+kafka-ca: {{ list . $kafka.tls.caKey | toJson }}
+{{- end }}
+{{- with $kafka.tls.clientSecret }}
+kafka-cert: {{ list . $kafka.tls.clientCertKey | toJson }}
+kafka-key: {{ list . $kafka.tls.clientKeyKey | toJson }}
+{{- end }}
+{{- with $kafka.sasl.passwordSecret }}
+kafka-password: {{ list . $kafka.sasl.passwordKey | toJson }}
+{{- end }}
+{{- end }}
+
+{{- define "kubefold.componentSelector" -}}
+{{ include "kubefold.selector" .root }}
+app.kubernetes.io/component: {{ .component }}
+{{- end }}
+
+{{/* Takes root, component and command. */}}
+{{- define "kubefold.deployment" -}}
+{{- $root := .root -}}
+{{- $values := $root.Values -}}
+{{- $own := get $values .component -}}
+{{- $isWatcher := eq .component "watcher" -}}
+{{- $scheme := empty $values.web.tlsSecret | ternary "HTTP" "HTTPS" -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "kubefold.metadata" (list $root (print "-" .component)) | nindent 2 }}
+spec:
+  replicas: {{ $own.replicas }}
+  # An old pod goes only when a new one is ready. After a change of rules, that is once the log has been folded again.
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  progressDeadlineSeconds: 3600
+  selector:
+    matchLabels:
+      {{- include "kubefold.componentSelector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "kubefold.labels" $root | nindent 8 }}
+        app.kubernetes.io/component: {{ .component }}
+        {{- with $own.podLabels }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      annotations:
+        checksum/config: {{ toJson $values.config | sha256sum | quote }}
+        {{- if not $values.web.tokenSecret }}
+        checksum/token: {{ include "kubefold.token" $root | sha256sum | quote }}
+        {{- end }}
+        {{- with $own.podAnnotations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+    spec:
+      {{- if $isWatcher }}
+      serviceAccountName: {{ include "kubefold.name" $root }}-watcher
+      {{- end }}
+      automountServiceAccountToken: {{ $isWatcher }}
+      # The variables for our own Service would start with KUBEFOLD_, like the options.
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 40
+      securityContext:
+        {{- toYaml $values.podSecurityContext | nindent 8 }}
+      {{- with $values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ quote . }}
+        {{- end }}
+      {{- end }}
+      {{- range $key, $value := pick $own "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- with $value }}
+      {{ $key }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "kubefold.componentSelector" . | nindent 14 }}
+      containers:
+        - name: {{ .component }}
+          {{- $repository := required "set image.repository to where you pushed the image" $values.image.repository }}
+          image: "{{ $repository }}:{{ $values.image.tag | default $root.Chart.AppVersion }}"
+          imagePullPolicy: {{ $values.image.pullPolicy }}
+          args: [{{ .command }}]
+          env:
+            {{- range $name, $value := mergeOverwrite (include "kubefold.options" . | fromYaml) $own.env }}
+            {{- if $value }}
+            - name: {{ $name }}
+              {{- /* Helm would print a large number with an exponent, and Kubernetes would read $$ as $. */}}
+              value: {{ kindIs "string" $value | ternary $value (toJson $value) | replace "$" "$$" | quote }}
+            {{- end }}
+            {{- end }}
+          ports:
+            - {name: web, containerPort: 6066}
+          startupProbe:
+            httpGet: {path: /healthz, port: web, scheme: {{ $scheme }}}
+            periodSeconds: 2
+            failureThreshold: 150
+          livenessProbe:
+            httpGet: {path: /healthz, port: web, scheme: {{ $scheme }}}
+            periodSeconds: 20
+            timeoutSeconds: 10
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: web, scheme: {{ $scheme }}}
+            periodSeconds: 5
+            timeoutSeconds: 5
+            failureThreshold: 2
+          {{- if not $isWatcher }}
+          lifecycle:
+            # Go on serving until the Service has dropped this pod.
+            preStop:
+              exec: {command: [sleep, "5"]}
+          {{- end }}
+          resources:
+            {{- toYaml $own.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: secrets, mountPath: /etc/kubefold/secrets, readOnly: true}
+            {{- if $values.config }}
+            - {name: config, mountPath: /etc/kubefold/config, readOnly: true}
+            {{- end }}
+            {{- range $own.volumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
+      volumes:
+        - name: secrets
+          projected:
+            defaultMode: 0440
+            sources:
+              {{- range $option, $source := include "kubefold.secrets" $root | fromYaml }}
+              - secret:
+                  name: {{ first $source | quote }}
+                  items: [{key: {{ last $source | quote }}, path: {{ $option }}}]
+              {{- end }}
+        {{- if $values.config }}
+        - name: config
+          configMap: {name: {{ include "kubefold.name" $root }}-config}
+        {{- end }}
+        {{- range $own.volumes }}
+        - {{ toJson . }}
+        {{- end }}
+{{- if gt (int $own.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "kubefold.metadata" (list $root (print "-" .component)) | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  # Without Kafka no pod is ready, and that must not stop a node from being drained.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "kubefold.componentSelector" . | nindent 6 }}
+{{- end }}
+{{- end }}

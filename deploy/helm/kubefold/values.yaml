@@ -1,0 +1,131 @@
+image:
+  # Required. Build the Dockerfile, and push it to a registry that the cluster can pull from.
+  repository: ""
+  # By default the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets.
+  pullSecrets: []
+
+# The Secrets must be in the release's namespace. The default keys are those that Strimzi writes.
+kafka:
+  # Required. HOST:PORT, or several with commas.
+  broker: ""
+  topicPrefix: kubefold
+  tls:
+    # Implied by either Secret. Without caSecret, the image's public CAs are trusted.
+    enabled: false
+    caSecret: ""
+    caKey: ca.crt
+    # For mutual TLS.
+    clientSecret: ""
+    clientCertKey: user.crt
+    clientKeyKey: user.key
+  sasl:
+    # Setting it turns SASL on.
+    passwordSecret: ""
+    passwordKey: password
+    # By default the name of the Secret, which is how Strimzi names it.
+    username: ""
+    # PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.
+    mechanism: SCRAM-SHA-512
+
+# False: kueue_pending_workloads is served as kubefold_kueue_pending_workloads, and so on, so that sums do
+# not double in a Prometheus that also scrapes the controllers. The dashboards and alerts follow this setting.
+replaceControllerMetrics: false
+
+# Also fold Kueue's per-LocalQueue families.
+localQueueMetrics: false
+
+# Custom metrics and sampling targets: a name for each file, and its text. The watcher is granted the kinds
+# that they name. For example: --set-file config.flux=flux.yaml
+config: {}
+
+# text or json.
+logFormat: json
+
+web:
+  # /metrics shows every tenant's numbers, so it needs a bearer token. By default one is generated and kept across
+  # upgrades. Tools that render without reading the cluster, such as Argo CD, need a Secret of your own here.
+  tokenSecret: ""
+  tokenKey: token
+  # Serve HTTPS from a Secret with tls.crt, tls.key and ca.crt, valid for the Service's name, NAME.NAMESPACE.svc.
+  tlsSecret: ""
+
+watcher:
+  enabled: true
+  # A second one is a hot spare: nothing is counted twice, but the log grows twice as fast.
+  replicas: 1
+  # Becomes the label `cluster`. Each cluster that shares the topics needs its own.
+  cluster: ""
+  # Add scheduler for the metrics of Pods, at the cost of watching every Pod.
+  systems: [katib, capsule, kueue, nfd]
+  # By default all. Kinds that have no namespace are watched either way.
+  namespaces: []
+  # Any other option, such as KUBEFOLD_BUFFER_SIZE: 512MiB. The memory limit must leave room for that buffer.
+  env: {}
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 1Gi}
+  # For the certificates and tokens of sampling targets.
+  volumes: []
+  volumeMounts: []
+  podLabels: {}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+worker:
+  # False in a cluster that only sends to the topics of another.
+  enabled: true
+  replicas: 2
+  # Any other option, such as KUBEFOLD_METRIC_DENYLIST: capsule_claim_.*
+  env: {}
+  resources:
+    requests: {cpu: 250m, memory: 512Mi}
+    limits: {memory: 2Gi}
+  volumes: []
+  volumeMounts: []
+  podLabels: {}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+rbac:
+  # False if you grant the watcher's ServiceAccount what `kubefold config rbac` prints yourself.
+  create: true
+  # With watcher.namespaces: which kinds of `config` have no namespace, as PLURAL.GROUP.
+  clusterScoped: []
+
+# On OpenShift, set the three ids to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+
+# A ScrapeConfig, a PodMonitor and a PrometheusRule.
+prometheusOperator:
+  # auto: if the cluster has the ScrapeConfig CRD.
+  enabled: auto
+  # What your Prometheus selects them by. For kube-prometheus-stack, that is the name of its Helm release.
+  labels:
+    release: kube-prometheus-stack
+  interval: 30s
+  scrapeTimeout: 25s
+  # Names of alerts to leave out.
+  disabledAlerts: []
+
+# A ConfigMap for each dashboard, for Grafana's sidecar to load.
+dashboards:
+  enabled: true
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}
+
+fullnameOverride: ""

@@ -1,0 +1,159 @@
+"""What the chart renders. test_chart_installed.py puts it on a real API server, and runs it."""
+
+import re
+import subprocess
+import tomllib
+
+import pytest
+import yaml
+
+from tests.support.deployment import CHART, helm, only, pod_of, render
+from tests.support.process import ROOT
+
+OPERATOR = {"enabled": True}
+
+
+def resource(group, kind, **more):
+    name = f"{group}_{kind}".replace(".", "_").replace("*", "all").lower()
+    metric = {"name": name, "help": "Any.", "each": {"type": "Gauge", "gauge": {"path": ["spec", "size"]}}}
+    return {"groupVersionKind": {"group": group, "version": "v1", "kind": kind}, "metrics": [metric], **more}
+
+
+def config_text(*resources):
+    return yaml.safe_dump({"kind": "CustomResourceStateMetrics", "spec": {"resources": list(resources)}})
+
+
+KINDS = "Backup", "Policy", "Gateway", "StorageClass", "Box", "Patch", "Settings", "Status"
+CONFIG = {
+    "plurals": config_text(*(resource("example.com", kind) for kind in KINDS)),
+    "two.yaml": "---\n".join(
+        [
+            "# Saved on Windows.\r\n",
+            config_text(resource("zoo.example.com", "Goose", resourcePlural="geese"), resource("", "PersistentVolume")),
+            config_text(resource("every.example.com", "*"), resource("*", "Any")),
+        ]
+    ).replace("\n", "\r\n"),
+}
+TARGET = {"name": "scheduler", "url": "https://scheduler:10259/metrics", "preset": "kube-scheduler"}
+SAMPLING = {
+    "s": yaml.safe_dump(
+        {"sampling": [TARGET | {"bearerTokenFile": "/var/run/secrets/kubernetes.io/serviceaccount/token"}]}
+    )
+}
+EVERY_SYSTEM = ["katib", "capsule", "kueue", "nfd", "scheduler"]
+
+
+def test_helm_lint_passes():
+    done = helm("lint", "--strict", CHART, prometheusOperator=OPERATOR, config=CONFIG)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_chart_has_the_version_of_the_package():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version
+
+
+@pytest.mark.parametrize(
+    ("watcher", "config", "cluster_scoped"),
+    [
+        ({}, {}, []),
+        ({"systems": EVERY_SYSTEM}, CONFIG | SAMPLING, []),
+        ({"systems": EVERY_SYSTEM, "namespaces": ["a", "b"]}, CONFIG, ["boxes.example.com", "x.every.example.com"]),
+        ({"systems": ["katib"], "namespaces": ["a"]}, {}, []),
+        ({"systems": ["custom"], "namespaces": ["a"]}, SAMPLING, []),
+    ],
+)
+def test_rights_are_those_that_config_rbac_prints(kubefold, tmp_path, watcher, config, cluster_scoped):
+    options = [f"--{option}={','.join(values)}" for option, values in watcher.items()]
+    options += [f"--cluster-scoped={each}" for each in cluster_scoped]
+    for name, text in config.items():
+        (tmp_path / name).write_text(text)
+        options.append(f"--config={tmp_path / name}")
+    printed = kubefold.run("config", "rbac", *options)
+    assert printed.returncode == 0, printed.stderr
+
+    def roles(manifests):
+        return {
+            (each["kind"], each["metadata"].get("namespace")): each["rules"]
+            for each in manifests
+            if each["kind"].endswith("Role")
+        }
+
+    rendered = render(watcher=watcher, config=config, rbac={"clusterScoped": cluster_scoped})
+    assert roles(rendered) == roles(yaml.safe_load_all(printed.stdout))
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ({"kafka": {}}, "set kafka.broker"),
+        ({"kafka": {"broker": "kafka:9092", "sasl": {"username": "me"}}}, "needs kafka.sasl.passwordSecret"),
+        ({"watcher": {"systems": ["kueu"]}}, "/watcher/systems/0"),
+        ({"replaceControllerMetric": True}, "replaceControllerMetric"),
+        ({"config": {"a": "spec: ["}}, "config.a is not a YAML map"),
+        ({"config": {"a": config_text(resource("", "Secret"))}}, "read Secrets"),
+        ({"config": {"a": config_text(resource("", "*"))}}, "read Secrets"),
+    ],
+)
+def test_bad_values_are_refused(values, cause):
+    done = helm("template", "kubefold", CHART, **values)
+    assert done.returncode
+    assert cause in done.stderr
+
+
+def test_a_changed_config_replaces_pods_but_only_when_the_new_are_ready():
+    before, after = (render(config=config, web={"tokenSecret": "mine"}) for config in ({"s": "{}"}, SAMPLING))
+    for component in "-watcher", "-worker":
+        old, new = (only(manifests, "Deployment", component)["spec"] for manifests in (before, after))
+        assert old["template"]["metadata"]["annotations"] != new["template"]["metadata"]["annotations"]
+        assert new["strategy"]["rollingUpdate"]["maxUnavailable"] == 0
+        assert new["template"]["spec"]["terminationGracePeriodSeconds"] >= 30
+
+
+def test_with_a_token_of_the_user_rendering_is_repeatable():
+    assert render(web={"tokenSecret": "mine"}) == render(web={"tokenSecret": "mine"})
+
+
+def test_only_the_watcher_has_a_token_for_the_api_server():
+    manifests = render()
+    assert [pod_of(manifests, each)["automountServiceAccountToken"] for each in ("watcher", "worker")] == [True, False]
+
+
+def test_options_reach_the_container_as_they_were_written():
+    env = {"KUBEFOLD_SERIES_LIMIT": 20_000_000, "KUBEFOLD_METRIC_DENYLIST": "a$(b)", "KUBEFOLD_LOG_FORMAT": "text"}
+    (container,) = pod_of(render(worker={"env": env}), "worker")["containers"]
+    found = [each["value"] for each in container["env"] if each["name"] in env]
+    assert found == ["text", "a$$(b)", "20000000"]  # Kubernetes reads $$ as $.
+
+
+def test_metrics_have_one_target_and_telemetry_one_for_each_pod():
+    manifests = render(prometheusOperator=OPERATOR, worker={"replicas": 5})
+    assert only(manifests, "ScrapeConfig")["spec"]["staticConfigs"] == [{"targets": ["kubefold.metrics.svc:6066"]}]
+    monitor = only(manifests, "PodMonitor")["spec"]
+    assert [endpoint["path"] for endpoint in monitor["podMetricsEndpoints"]] == ["/telemetry"]
+    for component in "-watcher", "-worker":
+        labels = only(manifests, "Deployment", component)["spec"]["template"]["metadata"]["labels"]
+        assert monitor["selector"]["matchLabels"].items() <= labels.items()
+
+
+@pytest.mark.parametrize(("replace", "prefix"), [(False, "kubefold_"), (True, "")])
+def test_alerts_follow_the_prefix_and_the_name_of_the_release(replace, prefix):
+    operator = OPERATOR | {"disabledAlerts": ["KubefoldGaps"]}
+    groups = only(render("ml", prometheusOperator=operator, replaceControllerMetrics=replace), "PrometheusRule")
+    alerts = {rule["alert"]: rule["expr"] for group in groups["spec"]["groups"] for rule in group["rules"]}
+    assert alerts["KubefoldPoolExhausted"].startswith(f'{prefix}capsule_pool_condition{{job="ml-kubefold",')
+    assert " kubefold_kueue_oldest_pending" in alerts["KubefoldQueueStarving"]
+    assert "KubefoldGaps" not in alerts
+
+
+def test_a_cluster_that_only_sends_gets_only_the_watcher():
+    kinds = sorted(each["kind"] for each in render(worker={"enabled": False}, prometheusOperator=OPERATOR))
+    assert kinds == ["ClusterRole", "ClusterRoleBinding", "Deployment", "PodMonitor", "Secret", "ServiceAccount"]
+
+
+def test_the_manuals_values_and_scrape_configuration_are_accepted(promtool, tmp_path):
+    values, scraping = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/deploying.md").read_text(), re.S)
+    (container,) = pod_of(render(**yaml.safe_load(values)), "worker")["containers"]
+    assert {"name": "KUBEFOLD_KAFKA_USERNAME", "value": "kubefold"} in container["env"]
+    (tmp_path / "prometheus.yml").write_text(scraping)
+    subprocess.run([promtool, "check", "config", "--syntax-only", tmp_path / "prometheus.yml"], check=True)
