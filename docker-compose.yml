@@ -21,6 +21,7 @@ x-kubefold: &kubefold
     start_period: 2m
   init: true
   read_only: true
+  tmpfs: [/tmp] # The Kubernetes client puts a kubeconfig's embedded certificates there.
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   restart: unless-stopped

@@ -119,7 +119,7 @@ def stack(tmp_path_factory):
             }
             jobs = compose_jobs(services["prometheus"], workers)
             jobs += [scrape_job(each, path, prefixed.address, secret["token"]) for path, each in endpoints.items()]
-            with Prometheus(directory / "prometheus", jobs) as prometheus:
+            with Prometheus(directory / "prometheus", jobs, CHART.glob("rules/*")) as prometheus:
                 for worker in *workers.values(), prefixed:
                     wait_until_ready(worker)
                 yield SimpleNamespace(
@@ -144,6 +144,15 @@ def test_sums_are_not_doubled_by_the_second_worker(stack):
 
     eventually(sums_agree)
     eventually(lambda: stack.prometheus.value('sum(kubefold_ready{job="kubefold-telemetry"})') == 2)
+
+
+def test_the_demo_raises_no_alert_about_kubefold_itself(stack):
+    def all_quiet():
+        group, _ = stack.prometheus.api("rules")["groups"]
+        assert group["name"] == "kubefold"
+        assert [rule["name"] for rule in group["rules"] if (rule["health"], rule["state"]) != ("ok", "inactive")] == []
+
+    eventually(all_quiet)
 
 
 def queries(dashboard, prometheus):
@@ -186,8 +195,11 @@ def test_dashboards_and_alerts_name_only_metrics_that_exist(stack):
         assert {name.removesuffix("_bucket") for name in named} <= known, file
 
 
-def test_the_watcher_publishes_its_cluster_and_health_checks_pass(stack, cluster):
-    service = compose_services(KUBECONFIG=cluster.kubeconfig)["watcher"]
+def test_the_watcher_publishes_its_cluster_and_health_checks_pass(stack, cluster, tmp_path):
+    assert not list(stack.disk.iterdir())  # The workers and the demo have written nothing.
+    (tmp_path / "kubeconfig").write_text(cluster.kubectl("config", "view", "--minify", "--flatten"))
+    service = compose_services(KUBECONFIG=tmp_path / "kubeconfig")["watcher"]
+    assert service["tmpfs"] == ["/tmp"]
     watcher = stack.start(service, KUBEFOLD_KUBECONFIG=mounted(service, service["environment"]["KUBEFOLD_KUBECONFIG"]))
     wait_until_ready(watcher)
     eventually(lambda: stack.prometheus.query('kubefold_source_watched{job="kubefold", cluster=""}'))
@@ -200,4 +212,3 @@ def test_the_watcher_publishes_its_cluster_and_health_checks_pass(stack, cluster
     assert is_healthy(service, watcher)
     assert watcher.stop() == 0
     assert not is_healthy(service, watcher)
-    assert not list(stack.disk.iterdir())

@@ -3,6 +3,12 @@ import shlex
 
 import pytest
 import yaml
+from kafka import KafkaAdminClient
+
+from streams.log.admin import Admin
+from streams.log.connection import Connection
+from tests.support.kafka import KafkaCluster
+from tests.support.process import eventually
 
 
 def printed(kubefold, *options):
@@ -56,3 +62,16 @@ def test_strimzi_resources_say_what_the_json_says(kubefold, user, authentication
 def test_writes_go_on_with_one_replica_down(kubefold, replicas, in_sync):
     topics = json.loads(printed(kubefold, "--format=json", "--replicas", replicas))["topics"]
     assert {(topic["replicas"], topic["config"]["min.insync.replicas"]) for topic in topics} == {(replicas, in_sync)}
+
+
+def test_topics_that_kubefold_creates_on_three_brokers_have_three_replicas(tmp_path):
+    with KafkaCluster(tmp_path) as cluster, KafkaAdminClient(bootstrap_servers=cluster.address.split(",")) as client:
+        eventually(lambda: len(client.describe_cluster()["brokers"]) == 3)
+        with Admin(Connection(cluster.address)) as admin:
+            admin.ensure_topics()
+        eventually(
+            lambda: (
+                {len(each["replica_nodes"]) for topic in client.describe_topics() for each in topic["partitions"]}
+                == {3}
+            )
+        )
