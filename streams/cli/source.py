@@ -25,7 +25,9 @@ OUTPUT = click.Path(dir_okay=False, allow_dash=True, readable=False, path_type=P
 
 
 def file_records(files: tuple[Path, ...], rules: Rules, cluster: str, *, redacted: bool = False) -> Iterator[Record]:
-    converter = Converter(rules.systems, cluster, Redactor(rules.systems).record if redacted else None)
+    redactor = Redactor(rules.systems)
+    store = redactor.record if redacted else redactor.for_folding if rules.config.resources else None
+    converter = Converter(rules.systems, cluster, store)
     size = sum(path.stat().st_size for path in files) if all(path.is_file() for path in files) else None
     with progress(size, "reading", "bytes") as advance:
         yield from read_records(files, converter, advance)
@@ -51,7 +53,7 @@ class Log:
     rules: Rules
 
     def records(self) -> Iterator[Record]:
-        """Bodies from files are not redacted. Standard input can be read only once."""
+        """Bodies from files are redacted only as far as metrics could show. Standard input can be read only once."""
         # A fold makes no cycles, and each full collection would walk its whole state.
         gc.set_threshold(200_000, 50, 1000)
         if self.files:

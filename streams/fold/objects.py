@@ -1,6 +1,7 @@
 """The live objects of one kind, and the rows that follow when one of them changes."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, Generic, NamedTuple
 
 import msgspec
@@ -11,6 +12,8 @@ from streams.fold.metrics import Row
 from streams.fold.records import ObjectRecord
 from streams.fold.system import AnyKind, Context, F
 
+_shared: Any = lru_cache(maxsize=256)(lambda kept: kept)
+
 
 class Entry(msgspec.Struct, Generic[F], array_like=True, omit_defaults=True, gc=False):
     uid: str
@@ -18,6 +21,7 @@ class Entry(msgspec.Struct, Generic[F], array_like=True, omit_defaults=True, gc=
     facts: F
     invalid: bool = False
     body: bytes = b""  # the object as logged; kept only for an observer
+    kept: tuple[str, ...] = ()  # its record's
 
     def is_same_object(self, uid: str) -> bool:
         """Names are reused, so the uid decides, where there is one."""
@@ -53,10 +57,18 @@ class Objects:
         self._invalid_row: Row = (health.INVALID, (system, kind.name), 1)
         # For each object changed since the last `settle`, the facts whose gauges the ledger still holds.
         self._unsettled: dict[str, Any] = {}
+        self._by_uid: dict[str, Entry[Any]] | None = None  # Few logs need it, so the first `find` builds it.
+
+    def find(self, uid: str) -> Any:
+        if self._by_uid is None:
+            self._by_uid = {entry.uid: entry for entry in self.entries.values()}
+        entry = self._by_uid.get(uid)
+        return entry and entry.facts
 
     def read(self, record: ObjectRecord, memo: Any = None) -> Entry[Any]:
         """Reduce a record to an entry, and change nothing."""
         kind, context = self.kind, self._context
+        context.record_type = type(record)
         before = self.entries.get(record.name)
         if before is not None and before.is_same_object(record.uid):
             context.memo = getattr(before.facts, "memo", None)
@@ -65,11 +77,12 @@ class Objects:
             context.memo, context.repeat = memo, memo is not None
         try:
             view = kind.decode(record.object)
-            context.invalid = False
+            context.invalid = record.emptied
         except (ValueError, RecursionError):
             view, context.invalid = views.salvage(record.object, kind.view)
         facts = kind.read(view, context)
-        return Entry(record.uid, record.rv, facts, context.invalid, bytes(record.object) if self._observe else b"")
+        body = bytes(record.object) if self._observe else b""
+        return Entry(record.uid, record.rv, facts, context.invalid, body, record.kept and _shared(record.kept))
 
     def put(self, name: str, after: Entry[Any], *, counted: bool, baseline: bool = False) -> None:
         """In a baseline, an object's first sight counts nothing, since its past is unknown."""
@@ -107,6 +120,11 @@ class Objects:
         old = None if before is None else before.facts
         new = None if after is None else after.facts
         rows: Sequence[Row] = ()
+        if self._by_uid is not None:
+            if before:
+                self._by_uid.pop(before.uid, None)
+            if after:
+                self._by_uid[after.uid] = after
         if old != new:
             self._unsettled.setdefault(name, old)
             if holdings := kind.holdings:

@@ -27,6 +27,9 @@ class ObjectRecord(Record, kw_only=True):
     name: str  # "namespace/name", or "name" for a cluster-scoped object
     uid: str = ""
     rv: int = 0  # 0: the object has no resourceVersion that can be ordered
+    opaque_rv: str = ""  # one that cannot, which only files have
+    emptied: bool = False  # the object was past the limits of size or nesting, and only its identity is here
+    kept: tuple[str, ...] = ()  # of a user's kind from a file, the fields that `object` holds; see ListStart
     object: Raw
 
 
@@ -172,7 +175,7 @@ class Buried(Record, kw_only=True, tag="BURIED"):
     """Objects in a snapshot that files have deleted, so that publishing a file again revives none."""
 
     kind: str
-    objects: dict[str, int]  # uid (or name, without one) -> rv of the deletion
+    objects: dict[str, int]  # uid (or name, without one) -> rv of the deletion; or an opaque version seen -> 0
 
 
 class Malformed(Record, kw_only=True, tag="MALFORMED"):

@@ -17,6 +17,8 @@ from streams.fold.system import KNOWN_KINDS, Context, F, System, unfolded_kind
 LIST_PATIENCE_MS = 15 * 60_000
 # A stream that heartbeats leave out for this long has been taken out of the watcher's configuration.
 SOURCE_PATIENCE_MS = 5 * 60_000
+# A stream that has not been current for three heartbeats has lost its watcher.
+WATCHER_PATIENCE_MS = 45_000
 
 
 class Observer:
@@ -47,10 +49,12 @@ class Shard:
         self.lists: dict[str, OpenList[Any]] = {}
         # Only records without a cursor need a memory of deletions: kind -> uid or name -> rv.
         self.buried: dict[str, dict[str, int]] = {}
+        # `Source.kept` for kinds from files. It only words a replay's warnings, so no checkpoint has it.
+        self.kept_of_files: dict[str, dict[str, int]] = {}
         self.unadopted: list[records.Accumulated] = []  # from a snapshot, of metrics that these rules lack
         self.restoring = False
         self._observer = observer
-        self._context = Context(self.ledger.read)
+        self._context = Context(self.ledger.read, lambda kind_id, uid: self.objects_of(kind_id).find(uid))
         self._source_rows: list[Row] = []
 
     def apply(self, record: Record) -> None:
@@ -94,7 +98,7 @@ class Shard:
         objects = self.objects_of(record.kind)
         context = self._context
         context.live = record.live
-        context.kept = context.kept_before = source.kept or None
+        context.kept = source.kept or None
         if record.prev <= source.cursor < record.rv:
             source.cursor = record.rv
             objects.put(record.name, objects.read(record), counted=True)
@@ -109,6 +113,12 @@ class Shard:
         name, uid, rv = record.name, record.uid, record.rv
         deleted = type(record) is records.Deleted
         buried = self.buried.setdefault(record.kind, {})
+        self.restoring = False  # Files need not move the time on.
+        if record.opaque_rv:
+            version = f"{uid or name} {record.opaque_rv} {deleted}"
+            if version in buried:
+                return
+            buried[version] = 0
         entry = objects.entries.get(name)
         if entry is None or not entry.is_same_object(uid):
             buried_at = buried.get(uid or name)
@@ -117,14 +127,21 @@ class Shard:
             if entry is not None:
                 buried[entry.uid] = entry.rv
         elif 0 < rv < entry.rv + (not deleted):
+            if rv == entry.rv and entry.kept and record.kept != entry.kept:  # published again, with other fields
+                self._expect_fields(record)
+                objects.refresh(name, objects.read(record))
             return
-        context = self._context
-        context.live, context.kept, context.kept_before = 0, None, None
+        self._expect_fields(record)
         self.mark_known(objects)
         objects.put(name, objects.read(record), counted=True, baseline=type(record) is records.Seen)
         if deleted:
             objects.drop(name, counted=True)
             buried[uid or name] = rv
+
+    def _expect_fields(self, record: ObjectRecord, source: Source | None = None) -> None:
+        self._context.live, self._context.kept = 0, record.kept or (source and source.kept) or None
+        if record.kept and record.kept != tuple(since := self.kept_of_files.get(record.kind, {})):
+            self.kept_of_files[record.kind] = {field: since.get(field, self.clock.now) for field in record.kept}
 
     def _list_start(self, record: ListStart) -> None:
         self.lists.setdefault(record.list, OpenList(record, self.clock.now))
@@ -158,9 +175,14 @@ class Shard:
         if restored:
             # Another watcher may have noticed the same restore a little earlier: let its epoch in too.
             source.first_epoch = max(start.restores + 1, start.epoch - 60_000)
+        elif _begins_afresh(start, source) and start.rv != source.cursor:
+            # It cannot know that it missed changes, or that the cluster went back in time meanwhile.
+            start = listing.start = msgspec.structs.replace(start, gap=True)
+            if restored := start.rv < (source.cursor or 0):
+                source.first_epoch = source.current + 1
         objects = self.objects_of(start.kind)
         context = self._context
-        context.live, context.kept, context.kept_before = 0, start.kept or None, source.kept or None
+        context.live, context.kept = 0, start.kept or None
         if restored or start.rv >= (source.cursor or 0):
             self._take_list(listing, objects, source)
         else:
@@ -243,7 +265,7 @@ class Shard:
             objects = self.objects_of(record.kind)
             scopes = ("", record.name.partition("/")[0])
             source = next(filter(None, (self.sources.get((record.kind, scope)) for scope in scopes)), None)
-            self._context.live, self._context.kept = 0, (source.kept or None) if source else None
+            self._expect_fields(record, source)
             self.mark_known(objects)
             objects.put(record.name, objects.read(record, record.memo), counted=False)
 
@@ -278,3 +300,9 @@ class Shard:
         records.Accumulated: _accumulated,
         records.Buried: _buried,
     }
+
+
+def _begins_afresh(start: ListStart, source: Source) -> bool:
+    """Whether a watcher without a position, as on a log published from a backup, has taken over from one that ended."""
+    patience = 0 if source.state == "stopped" else WATCHER_PATIENCE_MS
+    return not start.restores and 0 < source.current < start.epoch - patience

@@ -25,7 +25,7 @@ def snapshot(state: State) -> Iterator[Record]:
                 memo = getattr(entry.facts, "memo", None)
                 body = msgspec.Raw(entry.body)
                 yield records.Restored(
-                    **header, kind=kind, name=name, uid=entry.uid, rv=entry.rv, object=body, memo=memo
+                    **header, kind=kind, name=name, uid=entry.uid, rv=entry.rv, kept=entry.kept, object=body, memo=memo
                 )
         yield from accumulated(shard)
         yield from (msgspec.structs.replace(record, time=shard.clock.now) for record in shard.unadopted)

@@ -9,7 +9,7 @@ import msgspec
 
 from streams.fold import views
 from streams.fold.metrics import Forget, Join, Metric, Read, Row, Tally
-from streams.fold.records import Declaration
+from streams.fold.records import Declaration, ObjectRecord
 
 KNOWN_KINDS = Tally("known kinds")
 """Has the group `Kind.id` once the log holds a list or an object of that kind: until then, 0 is a guess."""
@@ -32,12 +32,13 @@ class Context:
     """The circumstances of one change. It is reused for the next, so keep no reference to it."""
 
     read: Read  # of tallies fed by `holdings`; those fed by `gauges` lag behind
+    find: Callable[[str, str], Any] = lambda kind_id, uid: None  # the facts of another live object
+    record_type: type[ObjectRecord] = ObjectRecord  # of the record that `read` is given
     time: int = 0  # the fold's time, in milliseconds
     live: int = 0  # equal and non-zero for events that one unbroken watch saw as they happened
     memo: Any = None  # of the object's previous version
     repeat: bool = False  # this very version has been read before, and `memo` is from that reading
     kept: Collection[str] | None = None  # of a user's kind, the fields that this version holds; None: all
-    kept_before: Collection[str] | None = None  # the same for the previous version
     invalid: bool = False  # `read` sets it to have the object counted as invalid
 
 

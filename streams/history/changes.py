@@ -62,7 +62,7 @@ class Biographer(Observer):
         entry = change.after or change.before
         if entry is None or (change.after and type(self._record) is records.Deleted):
             return  # The deletion that follows has this last state.
-        kept = self._redactor.kept_of(shard.system.name, shard.cluster, kind.id, entry.body) or {}
+        kept = self._redactor.kept_of(shard.system.name, shard.cluster, kind.id, entry.body, entry.kept) or {}
         if change.after is None or not life or life[-1].object != kept or life[-1].type == "DELETED":
             life.append(Version(shard.clock.now, *self._describe(change), kept))
 

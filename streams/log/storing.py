@@ -1,21 +1,22 @@
 """What the log keeps of a record from a file. Anyone can write one that looks like an export, so those count too."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeGuard
 
 import msgspec
 import orjson
 
-from streams.fold.records import ListStart, Malformed, ObjectRecord, Record, Snapshot
+from streams.fold.records import Event, ListStart, Malformed, ObjectRecord, Record, Seen, Snapshot
 from streams.fold.system import System
 from streams.log import codec
-from streams.systems.custom.fields import ALWAYS_KEPT, parse_field
-from streams.systems.custom.storing import loggable, storing
+from streams.systems.custom.fields import ALWAYS_KEPT, field_name, parse_field
+from streams.systems.custom.storing import loggable, mentions_notable_key, storing
 from streams.systems.redaction import redact
 
-# For a user's kind when nothing says which of its fields metrics read: all but the places where secrets live.
-_ALL_FIELDS = ("*", "metadata.annotations")
+# For a user's kind when nothing says which of its fields metrics read.
+_LEAST = tuple(sorted(map(field_name, ALWAYS_KEPT)))
 
 
 class Redactor:
@@ -26,13 +27,25 @@ class Redactor:
     def record(self, record: Record) -> Record:
         """Changes its argument. Raises ValueError past the codec's limits."""
         if isinstance(record, ObjectRecord):
-            kept = self.kept_of(record.system, record.cluster, record.kind, bytes(record.object))
+            if _is_undeclared(record):
+                kind = self._systems[record.system].kind(record.kind)
+                record.kept = kind.kept if kind else _LEAST
+            kept = self.kept_of(record.system, record.cluster, record.kind, bytes(record.object), record.kept)
             record.object = msgspec.Raw(b"null") if kept is None else codec.encode_object(kept)
         elif isinstance(record, Malformed):
             record.value = b""
         else:
             self.note(record)
         return record
+
+    def for_folding(self, record: Record) -> Record:
+        """`record`, but only where it shows. Built-in folds read no secret; a user's path can lead anywhere."""
+        if not _is_undeclared(record) or not (kind := self._systems[record.system].kind(record.kind)):
+            return record
+        with suppress(ValueError):
+            if not mentions_notable_key(msgspec.json.encode(kind.decode(record.object))):
+                return record
+        return self.record(record)
 
     def note(self, record: Record) -> None:
         """A watcher declares the fields that it keeps of a user's kind, and the folds rely on their being there."""
@@ -42,7 +55,9 @@ class Redactor:
             if stream.kept:
                 self._declared[key] = tuple(sorted({*self._declared.get(key, ()), *stream.kept}))
 
-    def kept_of(self, system: str, cluster: str, kind_id: str, body: bytes) -> dict[str, Any] | None:
+    def kept_of(
+        self, system: str, cluster: str, kind_id: str, body: bytes, declared: tuple[str, ...]
+    ) -> dict[str, Any] | None:
         obj = orjson.loads(body)
         if not isinstance(obj, dict):
             return None
@@ -51,8 +66,15 @@ class Redactor:
             return kind.store(obj) if kind else redact(obj)
         if obj.get("kind") == "Secret":
             obj = {key: value for key, value in obj.items() if key not in ("data", "stringData")}
-        declared = self._declared.get((cluster, kind_id))
-        return kind.store(obj) if kind and not declared else _keeping(declared or _ALL_FIELDS)(obj)
+        declared = declared or self._declared.get((cluster, kind_id), ())
+        return kind.store(obj) if kind and declared in ((), kind.kept) else _keeping(declared)(obj)
+
+
+def _is_undeclared(record: Record) -> TypeGuard[ObjectRecord]:
+    """Whether it is of a user's kind, and neither a watcher nor an earlier `publish` has chosen its fields."""
+    if record.system != "custom" or not isinstance(record, (Seen, Event)):
+        return False
+    return not (record.kept or (isinstance(record, Event) and record.epoch))
 
 
 @lru_cache(maxsize=256)

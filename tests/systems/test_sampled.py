@@ -10,7 +10,7 @@ from streams.exposition.check import findings
 from streams.exposition.parse import parse
 from streams.systems.sampled.presets import PRESETS
 from streams.systems.sampled.targets import Target
-from tests.support.folding import added, exposition, fold, series
+from tests.support.folding import added, deleted, exposition, fold, series
 from tests.support.sampling import sampled
 from tests.support.schemas import assert_fits
 
@@ -123,6 +123,14 @@ def test_a_summary_gives_its_sum_and_count_only():
 def test_gauges_last_while_the_target_is_sampled_and_totals_stay(later, gauge, up):
     got = fold(sampled(-15, counter(1)), sampled(0, counter(3) + "g 7"), *later)
     assert (got.get(G), got.get(UP), got[C]) == (gauge, up, 2)
+    assert ('kubefold_sample_last_success_timestamp_seconds{target="t"}' in got) == (up is not None)
+
+
+def test_deleting_a_target_forgets_it_until_it_is_sampled_again():
+    deletion = deleted({"apiVersion": "kubefold/v1", "kind": "Sample", "metadata": {"name": "t", "resourceVersion": 0}})
+    log = sampled(0, counter(1)), sampled(15, counter(3) + "g 7"), deletion
+    assert fold(*log) == {}
+    assert fold(*log, sampled(30, counter(4)), sampled(45, counter(5)))[C] == 1
 
 
 def test_a_target_that_never_answered_has_only_its_failure():

@@ -14,7 +14,6 @@ from streams.systems.sampled.targets import Target
 
 ANY = "*"  # version or kind
 DEFAULT_KEYS: tuple[Path, ...] = (("name",), ("type",))  # what tells a list's elements apart in Kubernetes' own kinds
-CREATED: Path = ("metadata", "creationTimestamp")
 
 
 def digest_of(value: object) -> str:
@@ -43,8 +42,6 @@ class Definition:
         paths = [*self.labels_from_path.values(), *(condition.path for condition in self.when)]
         rule = self.rule
         within = list(_paths_within(rule))
-        if isinstance(rule, model.Duration):
-            paths.append(CREATED)
         # Only an object can tell whether `path` leads to one element or to several.
         starts = [rule.path]
         if (

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from sys import intern
 from typing import Any
 
+from streams.fold.records import Added
 from streams.fold.system import Context
 from streams.systems.custom import model
-from streams.systems.custom.definitions import CREATED, Definition
+from streams.systems.custom.definitions import Definition
 from streams.systems.custom.elements import element_labeller, identifier, selector, test_of
 from streams.systems.custom.labelling import LabelSet, series_text
 from streams.systems.custom.paths import getter
@@ -22,7 +23,6 @@ from streams.systems.custom.values import as_millis
 SLACK_MS = 5000
 
 _AT_START, _STOPPED = 1, 2
-_created = getter(CREATED)
 
 
 def duration(index: int, definition: Definition, rule: model.Duration) -> Writer:
@@ -49,7 +49,8 @@ def duration(index: int, definition: Definition, rule: model.Duration) -> Writer
             elif not starts_at_state:
                 start, flags = reached, flags if reached == start else 0
             elif not flags & _AT_START:
-                start, flags = reached if digest in earlier or _is_new(obj, context) else None, _AT_START
+                # An object that is in the state at first sight may have been so for long, unless this is its creation.
+                start, flags = reached if digest in earlier or context.record_type is Added else None, _AT_START
             if flags & _STOPPED:
                 # The mark stays, so that a version read out of turn, as in a list, cannot count it again.
                 draft.marks.append((f"{name} {start}", index, "", None))
@@ -82,12 +83,6 @@ def _moment(moment: model.Start) -> Callable[[Any, Context], int | None]:
         return time
 
     return time_of
-
-
-def _is_new(obj: Any, context: Context) -> bool:
-    """An object that is in a state at first sight may have been so for long, unless it was only just created."""
-    created = as_millis(_created(obj))
-    return created is not None and context.time - created <= SLACK_MS
 
 
 def _without_le(labels: LabelSet) -> LabelSet:

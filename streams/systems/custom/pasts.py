@@ -1,9 +1,10 @@
 """From when a configured metric is known: the log may have begun to keep its fields only later."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 
 from streams.fold.state import State
+from streams.systems.custom.definitions import Definition
 from streams.systems.custom.fields import covers, field_name, parse_field
 from streams.systems.custom.folding import CustomSystem, split_kind_id
 
@@ -18,19 +19,24 @@ def _late_metrics(state: State) -> Iterator[str]:
         if not isinstance(shard.system, CustomSystem):
             continue
         place = f" of cluster {shard.cluster}" if shard.cluster else ""
-        for source in [source for source in shard.sources.values() if source.kept]:
-            group, version, kind = split_kind_id(source.kind)
-            kept = [(parse_field(name), since) for name, since in source.kept.items()]
-            for definition in shard.system.definitions(group, version, kind):
-                known = {
-                    field_name(need): min((since for have, since in kept if covers(have, need, kind)), default=None)
-                    for need in sorted(definition.needs)
-                }
-                start = f"{definition.name} for {source.resource}{place} is"
-                if lacking := next((name for name, since in known.items() if since is None), None):
-                    yield f"{start} unknown: the log lacks {lacking} until a watcher runs with this configuration"
-                elif known:
-                    since, name = max((since or 0, name) for name, since in known.items())
-                    if since > min(source.kept.values()):
-                        time = datetime.fromtimestamp(since // 1000, UTC)
-                        yield f"{start} known from {time:%Y-%m-%dT%H:%M:%SZ}, when the log began to keep {name}"
+        streams = [(each.kind, each.resource, each.kept, "a watcher runs") for each in shard.sources.values()]
+        streams += [(kind_id, "", kept, "its files are published") for kind_id, kept in shard.kept_of_files.items()]
+        for kind_id, resource, kept, remedy in streams:
+            group, version, kind = split_kind_id(kind_id)
+            for definition in shard.system.definitions(group, version, kind) if kept else ():
+                if lateness := _lateness(definition, kind, kept, remedy):
+                    yield f"{definition.name} for {resource or kind}{place} is {lateness}"
+
+
+def _lateness(definition: Definition, kind: str, kept: Mapping[str, int], remedy: str) -> str:
+    known = []
+    for need in sorted(definition.needs):
+        times = [since for name, since in kept.items() if covers(parse_field(name), need, kind)]
+        if not times:
+            return f"unknown: the log lacks {field_name(need)} until {remedy} with this configuration"
+        known.append((min(times), field_name(need)))
+    since, name = max(known, default=(0, ""))
+    if since <= min(kept.values()):
+        return ""
+    time = datetime.fromtimestamp(since // 1000, UTC)
+    return f"known from {time:%Y-%m-%dT%H:%M:%SZ}, when the log began to keep {name}"

@@ -23,7 +23,7 @@ _USERS_WORDS = frozenset({"labels", "matchLabels", "nodeSelector"})
 _NOTABLE_KEYS = sorted(
     _COMMAND_KEYS | redaction.DROPPED_EVERYWHERE | redaction.CONTAINER_LISTS | {"podSets", "terminated"}
 )
-_mentions_notable_key = re.compile(f'"(?:{"|".join(_NOTABLE_KEYS)})":'.encode()).search
+mentions_notable_key = re.compile(f'"(?:{"|".join(_NOTABLE_KEYS)})":'.encode()).search
 
 
 def storing(fields: Collection[Field]) -> Callable[[dict[str, Any]], dict[str, Any]]:
@@ -72,7 +72,7 @@ def _keep(value: Any, wanted: Tree, name: str) -> Any:
         text = orjson.dumps({name: value})
     except orjson.JSONEncodeError as error:
         raise ValueError(f"{name} cannot be logged: {error}") from None
-    if not _mentions_notable_key(text):
+    if not mentions_notable_key(text):
         return value
     return _merged(_redacted(orjson.loads(text)[name], name), _parts(value, wanted, name))
 

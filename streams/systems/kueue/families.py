@@ -131,7 +131,8 @@ PREEMPTIONS = Counter(
     "kueue_preempted_workloads_total",
     "Times that a Workload was preempted, by the ClusterQueue that took its quota.",
     ("preempting_cluster_queue", "reason"),
-    differs="Before v0.15 Kueue does not name the queue that preempts across a cohort, so the label is then empty.",
+    differs="Before v0.15 Kueue names only the Workload that preempts across a cohort. "
+    "The label is then empty if the log lacks that Workload or its LocalQueue.",
     **KUEUE,
 )
 RESERVATION_WAIT = _duration("kueue_quota_reserved_wait_time_seconds", "Time from creation or requeue to reservation.")

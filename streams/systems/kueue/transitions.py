@@ -46,14 +46,14 @@ def count(before: Workload | None, after: Workload | None, context: Context) -> 
     if now.finished and not was.finished:
         rows.append((families.FINISHES, labels, 1))
     if now.evicted is not None or now.evictions != was.evictions:
-        _count_evictions(rows, before, after)
+        _count_evictions(rows, before, after, context)
     if rows and before.memo and not context.read(QUEUE_COHORT, before.memo):
         # A terminating queue goes right after its last Workload's write, and can overtake it. Do not revive its series.
         return [row for row in rows if row[1][0] != before.memo]
     return rows
 
 
-def _count_evictions(rows: list[Row], before: Workload, after: Workload) -> None:
+def _count_evictions(rows: list[Row], before: Workload, after: Workload, context: Context) -> None:
     was, now = before.stage, after.stage
     evicted = now.evicted is not None
     anew = evicted and (was.evicted is None or before.evicted_at != after.evicted_at)
@@ -68,10 +68,19 @@ def _count_evictions(rows: list[Row], before: Workload, after: Workload) -> None
             if evicted and victim.stage.pods_ready is not None:
                 _observe(rows, families.READY_TO_EVICTED, (queue, reason, cause), victim.ready_at, after.evicted_at)
     if now.preempted and (anew or not was.preempted):
-        rows.append((families.PREEMPTIONS, now.preempted, 1))
+        reason, preemptor, uid = now.preempted
+        rows.append((families.PREEMPTIONS, (_queue_of(uid, context) if uid else preemptor, reason), 1))
     if evicted and workloads.holds_quota(before) and now.active and not (now.reserved or now.finished):
         labels = before.place.cluster_queue, now.evicted or ""
         _observe(rows, families.EVICTION_LATENCY, labels, after.evicted_at, after.reserved_at)
+
+
+def _queue_of(uid: str, context: Context) -> str:
+    workload: Workload | None = context.find(f"{GROUP}/Workload", uid)
+    if workload is None:
+        return ""
+    local_queue: LocalQueue | None = only(context.read, LOCAL_QUEUES, workload.place.local_queue)
+    return local_queue.cluster_queue if local_queue else workload.place.cluster_queue
 
 
 def _new_evictions(before: Workload, after: Workload, anew: bool) -> Iterator[tuple[str, str, int, bool]]:

@@ -18,6 +18,7 @@ from streams.systems.kueue.queues import QUEUE_COHORT
 from streams.systems.kueue.workload_view import WorkloadCondition, WorkloadView
 
 _PREEMPTOR = re.compile(r"preemptor path: (?:[^;/\s]*/)*([^;/\s]+)")
+_PREEMPTOR_UID = re.compile(r"\(UID: ([^,)\s]+)")
 _ABSENT = WorkloadCondition()
 
 # Gives back the first of equal values, so that a million Workloads hold a few thousand tuples between them.
@@ -42,7 +43,7 @@ class Stage(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
     is_variant: bool
     pods_ready: str | None  # the condition's reason, while it is true
     evicted: str | None  # the same
-    preempted: tuple[str, str] | None  # by which ClusterQueue, and why
+    preempted: tuple[str, str, str] | None  # why, and by which ClusterQueue or else by which Workload's uid
     evictions: tuple[tuple[str, str, int], ...]  # reason, cause, and how often so far
     waiting: str | None  # if pending: "next" for the scheduler, "tried" without success, or in "backoff"
     unadmitted: tuple[str, str] | None  # reason and cause
@@ -156,9 +157,14 @@ def _waiting(
     return "next" if untried_or_preempting or "Pending the preemption of" in reservation.message else "tried"
 
 
-def _preemption(condition: WorkloadCondition, own_queue: str) -> tuple[str, str]:
-    found = _PREEMPTOR.search(condition.message)
-    return found[1] if found else own_queue if condition.reason == "InClusterQueue" else "", condition.reason
+def _preemption(condition: WorkloadCondition, own_queue: str) -> tuple[str, str, str]:
+    """Before v0.15 the message has no path."""
+    if found := _PREEMPTOR.search(condition.message):
+        return condition.reason, found[1], ""
+    if condition.reason == "InClusterQueue":
+        return condition.reason, own_queue, ""
+    found = _PREEMPTOR_UID.search(condition.message)
+    return condition.reason, "", found[1] if found else ""
 
 
 def holds_quota(workload: Workload) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from streams.fold.metrics import Join, Metric, Read, Reading, Row, Tally
-from streams.fold.records import Declaration
+from streams.fold.records import Declaration, Deleted
 from streams.fold.system import Context, Facts, Kind, System, continues
 from streams.systems.sampled.presets import NANO, PRESETS, declare
 from streams.systems.sampled.progress import PATIENCE, Held, Progress, advance, has_fallen
@@ -24,7 +24,10 @@ SUCCESS = Reading(
     ("target",),
 )
 LAST_SAMPLE = Reading(
-    "kubefold_sample_last_success_timestamp_seconds", "Time of the target's last good sample.", ("target",), scale=1000
+    "kubefold_sample_last_success_timestamp_seconds",
+    "Time of the target's last good sample. Absent once no watcher samples it.",
+    ("target",),
+    scale=1000,
 )
 RESETS = Reading(
     "kubefold_sample_resets_total",
@@ -63,6 +66,8 @@ def _read(sample: Sample, context: Context) -> Followed:
             last = msgspec.convert(last, Progress)
         except msgspec.ValidationError:
             last = Progress()
+    if context.record_type is Deleted:  # An operator's way to forget a target.
+        return Followed(last)
     context.invalid = context.invalid or not (sample.target and sample.finished)
     # Part of a sample is no use: a series without one of its labels would count as a new one.
     return Followed(last if context.repeat or context.invalid else advance(last, sample))
@@ -72,16 +77,17 @@ def _gauges(followed: Followed) -> Iterator[Row]:
     progress = followed.memo
     labels = (progress.target,)
     if progress.sampled:
-        yield LAST_SAMPLE, labels, progress.sampled
         yield RESETS, labels, progress.resets
     yield _ATTEMPTS, (None, progress.attempted), 1
     if progress.outcome != "stopped":
-        rows = [
+        rows: list[Row] = [
             (_metric(_exported_name(name), "gauge", ()), text, values[0])
             for name, held in progress.families.items()
             if held.type == "gauge"
             for text, values in held.series.items()
         ]
+        if progress.sampled:
+            rows.append((LAST_SAMPLE, labels, progress.sampled))
         expires = progress.attempted + PATIENCE * progress.interval + _GRACE_MS
         yield _LIVE, (progress.target, (expires, ((SUCCESS, labels, int(progress.outcome == "ok")), *rows))), 1
 

@@ -23,7 +23,7 @@ def version(phase="", created=0, **times):
 
 
 def phases(*changes):
-    return [modified(version(phase), at=at) for at, phase in changes]
+    return [(modified if index else added)(version(phase), at=at) for index, (at, phase) in enumerate(changes)]
 
 
 def versions(*all_times):
@@ -54,6 +54,8 @@ CASES = {
         [seen(version("A"), at=60), *phases((70, "C"), (80, "A"), (82, "C"))],
         [2],
     ),
+    "a new object first seen in a list": (state("A"), state("C"), [seen(version("A")), modified(version("C"))], []),
+    "a creation that is seen late": (state("A"), state("C"), phases((60, "A"), (63, "C")), [3]),
     "from creation to the first time in a state": (CREATION, state("C"), phases((5, "C"), (6, "B"), (7, "C")), [5]),
     "a state, then a timestamp cut to seconds": (
         state("A"),

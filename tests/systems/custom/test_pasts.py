@@ -1,6 +1,7 @@
 """A changed configuration on a log that an earlier one wrote."""
 
 import copy
+import json
 
 import pytest
 
@@ -10,13 +11,17 @@ from streams.fold.shard import Observer
 from streams.fold.snapshot import snapshot
 from streams.fold.state import State
 from streams.log import codec
+from streams.log.convert import Converter
+from streams.log.storing import Redactor
 from streams.systems.custom.fields import covers, field_name, parse_field
 from streams.systems.custom.pasts import late_metrics
 from tests.support.configs import widget, widget_rules
 from tests.support.folding import START, fold, series
+from tests.support.pods import timestamp
 
 PHASES = "{name: phases_total, each: {type: Transitions, transitions: {valueFrom: [status, phase]}}}"
 TIERS = "{name: tiers_total, each: {type: Transitions, transitions: {valueFrom: [spec, tier]}}}"
+TIERED = "{name: tiered, when: [{path: [spec, tier]}], each: {type: Count}}"
 UNTIERED = "{name: untiered, when: [{path: [spec, tier], exists: false}], each: {type: Count}}"
 
 
@@ -81,6 +86,24 @@ def test_a_field_that_was_not_kept_is_unknown_and_its_arrival_is_no_transition()
         f"{name} for widgets is known from 2026-01-01T00:00:05Z, when the log began to keep spec.tier"
         for name in ("tiers_total", "untiered")
     ]
+
+
+def published(rules, rv, phase, tier):
+    obj = widget(spec={"tier": tier}, status={"phase": phase, "startTime": timestamp(rv)})
+    obj["metadata"]["resourceVersion"] = str(rv)
+    return Converter(rules.systems, store=Redactor(rules.systems).record).read(json.dumps(obj).encode())
+
+
+def test_a_field_that_publish_left_out_is_unknown_until_it_is_published_again():
+    old, new = widget_rules(PHASES), widget_rules(PHASES, TIERS, UNTIERED, TIERED)
+    log = [*published(old, 1, "A", "tin"), *published(old, 2, "B", "tin")]
+    for each in log, list(snapshot(folded(old, log, Observer()))):
+        assert own(fold(*each, rules=new)) == {"phases_total": 1}
+        assert "is unknown: the log lacks spec.tier until its files are" in late_metrics(folded(new, each))[0]
+
+    log += [*published(new, 1, "A", "tin"), *published(new, 2, "B", "tin")]
+    assert own(fold(*log, rules=new)) == {"phases_total": 1, "tiered": 1}
+    assert late_metrics(folded(new, log))[0].startswith("tiered for Widget is known from 2026-01-01T00:00:02Z")
 
 
 def test_after_a_snapshot_only_unchanged_metrics_keep_their_series():

@@ -130,6 +130,19 @@ def test_preemptor_that_the_message_does_not_name(fold, reason, queue):
     assert fold(*life(RUNNING, victim))("preempted_workloads_total") == {f"{queue},{reason}": 1}
 
 
+def test_before_v015_the_preemptor_is_found_by_its_uid(fold):
+    first, second = k.workload("first", queue="theirs"), k.workload("second", queue="theirs")
+
+    def preempted(by, at):
+        message = f"Preempted to accommodate a workload (UID: {by['metadata']['uid']}, JobUID: 1) due to reclamation"
+        evicted = k.evict(RUNNING, "Preempted", at=at)
+        return modified(k.with_condition(evicted, "Preempted", True, "InCohortReclamation", at=at, message=message))
+
+    events = [added(k.local_queue("theirs", "other")), added(first), *life(RUNNING), preempted(first, 20)]
+    events += [added(second), deleted(first), preempted(second, 30), preempted(first, 40)]
+    assert fold(*events)("preempted_workloads_total") == {"other,InCohortReclamation": 2, ",InCohortReclamation": 1}
+
+
 @pytest.mark.parametrize(
     ("writes", "core_seconds"),
     [
