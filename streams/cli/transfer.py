@@ -4,11 +4,13 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryFile
+from time import time_ns
 
 import click
 
 from streams.cli import options, source
 from streams.cli.progress import progress
+from streams.fold.records import Record, Seen
 from streams.log import codec
 from streams.log.admin import Admin
 from streams.log.connection import Connection
@@ -17,6 +19,8 @@ from streams.log.writer import Message, Writer, message_for
 from streams.systems.registry import Rules
 
 log = logging.getLogger(__name__)
+
+_CLOCK_SKEW_MS = 86_400_000
 
 
 @click.command()
@@ -32,7 +36,7 @@ def publish(files: tuple[Path, ...], connection: Connection, cluster: str, rules
     """
     with TemporaryFile() as checked:
         count = 0
-        for record in source.file_records(files, rules, cluster, redacted=True):
+        for record in _not_in_the_future(source.file_records(files, rules, cluster, redacted=True)):
             checked.write(record_line(record))
             count += 1
         checked.seek(0)
@@ -48,6 +52,17 @@ def publish(files: tuple[Path, ...], connection: Connection, cluster: str, rules
         with Writer(connection) as writer:
             writer.write(messages())
     log.info("published %d records", count)
+
+
+def _not_in_the_future(records: Iterator[Record]) -> Iterator[Record]:
+    """A fold's time never runs backwards, so one mistyped year would stop it, and `trim`, until that year came."""
+    now, moved = time_ns() // 1_000_000, 0
+    for record in records:
+        if record.time > now + _CLOCK_SKEW_MS and (type(record) is Seen or getattr(record, "epoch", None) == 0):
+            record.time, moved = now, moved + 1
+        yield record
+    if moved:
+        log.warning("%d objects have timestamps in the future, and are logged as received now", moved)
 
 
 @click.command()

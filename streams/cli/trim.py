@@ -38,6 +38,8 @@ def trim(connection: "Connection", rules: "Rules", before: int, archive: Path | 
     from streams.log.events import KafkaLog
 
     archive = archive or Path(f"kubefold-archive-{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}.jsonl.gz")
+    if archive == Path("-"):
+        raise UserError("the archive must be on disk before anything is deleted: give --archive the name of a file")
     if archive.exists():
         raise UserError(f"{archive} exists, and may be the only copy of earlier records: name another --archive")
     # With the per-LocalQueue counters in the snapshot, turning them on later still gives their whole past.

@@ -136,6 +136,7 @@ class Converter:
         if not metadata.name:
             raise ValueError(f"a {head.kind} has no metadata.name")
         made: list[Record] = []
+        rv = codec.ordered_version(metadata.resource_version)
         for system, kind in kinds:
             record = record_type(
                 v=FORMAT,
@@ -145,7 +146,8 @@ class Converter:
                 kind=kind,
                 name=codec.object_name(metadata.namespace, metadata.name),
                 uid=metadata.uid,
-                rv=codec.ordered_version(metadata.resource_version),
+                rv=rv,
+                opaque_rv="" if rv or metadata.resource_version in (0, "0") else str(metadata.resource_version),
                 object=body,
             )
             made.append(self._store(record) if self._store else record)

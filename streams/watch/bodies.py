@@ -40,18 +40,15 @@ def _pruned(text: bytes) -> bytes:
     return b"".join([*pieces, text[start:]])
 
 
-def body_of(kind: AnyKind, obj: dict[str, Any]) -> Raw:
-    """What the log keeps of `obj`, which is used up."""
+def body_of(kind: AnyKind, obj: dict[str, Any]) -> tuple[Raw, bool]:
+    """What the log keeps of `obj`, which is used up, and whether that is only its identity."""
     metadata = obj["metadata"].copy()
     api_version = obj.get("apiVersion")
     try:
-        return codec.encode_object(kind.store(obj))
+        return codec.encode_object(kind.store(obj)), False
     except (ValueError, RecursionError) as error:
         cause = str(error) if isinstance(error, ValueError) else "nested too deeply"
     identity = {key: metadata[key] for key in _IDENTITY if key in metadata}
     name = codec.object_name(metadata.get("namespace", ""), metadata["name"])
     log.warning("%s %s is logged without its content: %s", kind.name, name, cause)
-    # Text in the place of spec and status is wrongly typed, so the fold counts the object as invalid.
-    return codec.encode_object(
-        {"apiVersion": api_version, "kind": kind.name, "metadata": identity, "spec": cause, "status": cause}
-    )
+    return codec.encode_object({"apiVersion": api_version, "kind": kind.name, "metadata": identity}), True

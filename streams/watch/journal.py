@@ -55,7 +55,7 @@ class Journal:
             return
         metadata = obj["metadata"]
         name, uid = object_name(metadata.get("namespace", ""), metadata["name"]), metadata.get("uid", "")
-        body = body_of(kind, obj)
+        body, emptied = body_of(kind, obj)
         self.unsaved += 1
         if event_type == "DELETED":
             self.versions.pop(name, None)
@@ -75,6 +75,7 @@ class Journal:
                 name=name,
                 uid=uid,
                 rv=rv,
+                emptied=emptied,
                 object=body,
                 scope=self.scope,
                 epoch=self.epoch,
@@ -165,10 +166,11 @@ class Listing:
                 if held & _DIGEST:
                     self._versions[name] = held
                     continue
-            body = body_of(kind, obj if "kind" in obj else {"kind": kind.name, "apiVersion": api_version} | obj)
+            typed = obj if "kind" in obj else {"kind": kind.name, "apiVersion": api_version} | obj
+            body, emptied = body_of(kind, typed)
             self._versions[name] = _version(rv, body)
             if not same:
-                self._write(records.Listed, kind=kind.id, name=name, uid=uid, rv=rv, object=body)
+                self._write(records.Listed, kind=kind.id, name=name, uid=uid, rv=rv, emptied=emptied, object=body)
         if unchanged:
             self._write(records.Unchanged, names=tuple(unchanged))
 

@@ -27,6 +27,7 @@ _LONGEST_PAUSE_SECONDS = 3
 _FORBIDDEN_PAUSE_SECONDS = 15  # Each refusal is a line in the audit log.
 _DRAINED_SECONDS = 1  # A server sends its backlog at once, so a watch that is silent for this long has none.
 _UNNEEDED = Missing("absent", "it is needed only once its system's CRDs are installed")
+_UNSERVED = Missing("unsupported", "its CRD serves no version")
 
 
 @dataclass(frozen=True)
@@ -136,11 +137,26 @@ class Stream:
     def _rest(self, missing: Missing) -> bool:
         self._live = 0
         if missing is ABSENT and (self._is_void() or not self.journal.absent):
-            self.log_absence()
+            if self._is_unserved():
+                missing = _UNSERVED
+            else:
+                self.log_absence()
         self._report(missing.state, missing.reason)
-        self._disturbed.wait()
+        # Discovery does not show the removal of a CRD that it did not show.
+        self._disturbed.wait(_LONGEST_PAUSE_SECONDS if missing is _UNSERVED else None)
         self._failing_since, self._pause = None, 0
         return False
+
+    def _is_unserved(self) -> bool:
+        """To discovery such a CRD looks removed, but its objects still exist. Asking takes an optional right."""
+        plural, group = self.journal.resource.partition(".")[0], self.journal.kind.partition("/")[0]
+        try:
+            crd = self._around.api.get(f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{plural}.{group}")
+        except ApiError as error:
+            if error.code in (403, 404):
+                return False
+            raise
+        return not any(version["served"] for version in crd["spec"]["versions"])
 
     def log_absence(self) -> None:
         """The empty list must be no older than the fold's cursor, and there is no server to ask for an rv."""

@@ -107,12 +107,18 @@ class SystemAgent:
     async def _continues(self, partition: Partition, offset: int) -> bool:
         """A jump means that Faust dropped a batch in a rebalance, or that the log was trimmed past this worker."""
         jump, number = (partition.offset, offset), partition.place.partition
-        # If the log still holds the offset and jumps again, a transaction marker took the place between.
-        if offset <= partition.offset or self._skipped_to.get(number) == jump:
+        if offset <= partition.offset:
             return True
+        if self._skipped_to.get(number) == jump and await asyncio.to_thread(self._is_void, partition.place, *jump):
+            return self._partitions.get(number) is partition
         self._skipped_to[number] = jump
         await self._restore({number})
         return False
+
+    def _is_void(self, place: Place, start: int, end: int) -> bool:
+        """Whether only transactions' markers lie there. A jump that repeats is no proof: Faust may drop twice."""
+        with KafkaLog(self._connection, [place.system]) as kafka_log:
+            return kafka_log.spans[place].start <= start and not any(kafka_log.messages(place, start, end))
 
     async def _recovered(self) -> None:
         """Faust has read the table's changelog for the partitions that this worker now owns."""
@@ -190,7 +196,14 @@ class SystemAgent:
                 self._progress[tp.partition] = offset, now
             elif now - since > 5:
                 del self._progress[tp.partition]
-                await self._restore({tp.partition})
+                await self._revive(tp.partition, offset, self._app.log_end(tp))
+
+    async def _revive(self, number: int, offset: int, end: int) -> None:
+        if not await asyncio.to_thread(self._is_void, Place(self._system.name, number), offset, end):
+            await self._restore({number} & self._partitions.keys())
+        elif (partition := self._partitions.get(number)) and partition.offset == offset < end:
+            partition.offset = end  # Until the tables reach the log's end, no new worker is ready.
+            self.folded.set()
 
     def _values(self) -> chunks.Values:
         return chunks.Values(contents(self.table).items())

@@ -16,6 +16,8 @@ from contextlib import suppress
 from time import monotonic
 from typing import NoReturn
 
+from faust.exceptions import ConsistencyError
+
 from streams.errors import UserError
 from streams.log.admin import MissingTopic
 from streams.log.connection import KafkaUnavailable, access_denied
@@ -38,8 +40,10 @@ def leave(error: BaseException) -> NoReturn:
     if isinstance(error, UserError) and not isinstance(error, KafkaUnavailable | MissingTopic):
         print(error, flush=True)
         os._exit(2)
-    expected = isinstance(error, UserError | TimeoutError) or "kafka" in type(error).__module__
-    log.warning("folding stops and will resume from its checkpoints: %r", error, exc_info=None if expected else error)
+    expected = isinstance(error, UserError | TimeoutError | ConsistencyError) or "kafka" in type(error).__module__
+    # Faust's own words for this speak of RocksDB, which is not in use.
+    cause = "a changelog has been deleted" if isinstance(error, ConsistencyError) else repr(error)
+    log.warning("folding stops and will resume from its checkpoints: %s", cause, exc_info=None if expected else error)
     os._exit(1)
 
 

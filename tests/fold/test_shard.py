@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from streams.fold.records import Added, Deleted, Heartbeat, Modified
+from streams.fold.records import Added, Deleted, Heartbeat, Modified, Snapshot
 from tests.support.folding import START, added, deleted, fold, modified, seen
 from tests.support.katib import FAILED, RUNNING, SUCCEEDED, experiment
 from tests.support.streams import ScriptedWatcher
@@ -79,6 +79,23 @@ def test_a_restored_cluster_starts_a_new_epoch_once_though_two_watchers_notice()
     log += [two.event(Added, 52, experiment("c")), *stalled.list(101, [a, b])]
 
     assert counts(*log) == {"Succeeded": 1, "Unknown": 1, "created": 2, "deleted": 1, "succeeded": 1}
+
+
+@pytest.mark.parametrize(("last_state", "later"), [("stopped", 1), ("watching", 60)])
+@pytest.mark.parametrize("rv", [200, 50, 0], ids=["moved on", "restored", "absent"])
+def test_a_watcher_without_a_position_takes_over_an_old_log_and_shows_the_gap(rv, last_state, later):
+    old, new = ScriptedWatcher(), ScriptedWatcher(epoch=START + (15 + later) * 1000)
+    log = [*old.list(100, [experiment("a", *RUNNING)]), old.heartbeat(), old.heartbeat(0, state=last_state)]
+    new.time = new.epoch
+    log += [*new.list(rv, []), new.event(Added, rv + 1, experiment("b"))]
+
+    assert counts(*log) == counts(*log, *log) == {"deleted": 1, "created": 1, "Unknown": 1}
+    assert health(*log)["gaps_total"] == 1
+
+
+def test_publishing_a_trimmed_export_again_undoes_nothing():
+    backup = Snapshot(v=1, cluster="", system="katib", time=START)
+    assert counts(backup, added(experiment()), backup) == {"created": 1, "Unknown": 1}
 
 
 def test_leaving_scope_is_no_deletion():

@@ -9,6 +9,7 @@ from streams.log import codec
 from streams.log.layout import place_of
 from streams.log.writer import Message
 from tests.support.folding import series
+from tests.support.katib import FAILED, RUNNING, experiment
 from tests.support.kueue import admit, changed, cluster_queue, finish, local_queue, workload
 from tests.support.logfiles import json_lines, watch_events, watch_file
 from tests.support.pipeline import Pipeline
@@ -95,6 +96,15 @@ def test_secrets_do_not_reach_kafka_even_in_a_file_that_looks_like_an_export(pip
     assert exported.count("\n") == len(documents)
     assert SECRET not in exported
     assert '"value"' not in exported
+    assert "annotations" not in exported
+
+
+def test_a_replay_of_files_shows_no_more_of_a_users_kind_than_the_log_would_hold(kubefold, tmp_path):
+    config = tmp_path / "config.yaml"
+    config.write_text(CONFIG.replace("priority: [spec, priority]", 'all: [spec], "a_*": [metadata, annotations]'))
+    scrape = kubefold.run("replay", "-", "--config", config, input=json.dumps(with_secrets(pod("a")))).stdout
+    assert 'a_team="vision"' in scrape
+    assert SECRET not in scrape
 
 
 def test_an_export_keeps_a_users_fields_and_its_damage_when_published_without_config(pipeline, kubefold, tmp_path):
@@ -142,3 +152,23 @@ def test_wrong_arguments_are_explained(kubefold, arguments, message):
     result = kubefold.run("replay", *arguments)
     assert result.returncode == 2
     assert message in result.stderr
+
+
+def test_versions_that_are_not_numbers_still_tell_a_repeat(kubefold):
+    events = [("ADDED", RUNNING, "a"), ("MODIFIED", FAILED, "b"), ("DELETED", FAILED, "b")]
+    lines = [
+        json.dumps({"type": kind, "object": changed(experiment("e", *state), metadata={"resourceVersion": version})})
+        for kind, state, version in events
+    ]
+    served = series(kubefold.run("replay", "-", input="\n".join(lines[:2] * 2 + lines)).stdout, "katib_")
+    assert served == {
+        f'katib_experiment_{what}_total{{namespace="ml"}}': 1 for what in ("created", "failed", "deleted")
+    }
+
+
+def test_a_mistyped_year_does_not_stop_the_logs_time(pipeline, tmp_path):
+    event = {"type": "ADDED", "object": experiment("e", *RUNNING, at="2926-01-01T00:00:00Z")}
+    assert "1 objects have timestamps in the future" in pipeline.run("publish", "-", input=json.dumps(event)).stderr
+    trim = "trim", "--before", "2900-01-01", "--archive"
+    assert "name of a file" in pipeline.run(*trim, "-", status=2).stderr
+    assert "moved 1 records" in pipeline.run(*trim, tmp_path / "archive").stdout

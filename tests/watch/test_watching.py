@@ -119,6 +119,21 @@ def test_a_crd_is_followed_from_absence_to_removal(cluster, log):
     assert watcher.log().count(TRIALS) == 1
 
 
+def test_a_crd_that_serves_no_version_still_has_its_objects(cluster, log):
+    crd = install(cluster)
+    cluster.create(experiment("kept"))
+    watcher = log.watch(cluster.kubeconfig)
+    log.expect({live(): 1})
+    watcher.kill()  # Running, it would take seconds to believe discovery.
+
+    (version,) = crd["spec"]["versions"]
+    cluster.patch(crd, {"spec": {"versions": [version | {"served": False}]}})
+    eventually(lambda: b"kubeflow.org" not in cluster.send("GET", "/apis").data)
+    log.watch(cluster.kubeconfig)
+    log.expect({unwatched("unsupported"): 1, live(): 1, deleted(): None})
+    install(cluster)
+
+
 def test_a_crd_removed_after_a_crash_takes_its_objects_along(cluster, log):
     install(cluster)
     watcher = log.watch(cluster.kubeconfig)
@@ -250,6 +265,10 @@ def test_wildcards_find_kinds_and_a_new_field_is_listed(cluster, log, tmp_path):
     spec = {"size": 3, "age": 7}
     cluster.create({"apiVersion": "example.com/v1", "kind": "Mouse", "metadata": {"name": "m"}, "spec": spec})
     log.expect({gauge("size"): 3, watched("mice.v1.example.com", system="custom"): 1})
+    nested = orjson.Fragment(b"[" * 300 + b"]" * 300)
+    deep = {"apiVersion": "example.com/v1", "kind": "Mouse", "metadata": {"name": "deep"}, "spec": {"size": nested}}
+    cluster.send("POST", cluster.path("example.com/v1", "Mouse", "default"), deep)
+    log.expect({'kubefold_invalid_objects_total{kind="Mouse",system="custom"}': 1})
     assert watcher.stop() == 0
     assert b"age" not in b"".join(bytes(record.object) for record in log.records(records.ObjectRecord))
 
