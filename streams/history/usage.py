@@ -66,10 +66,14 @@ class Meter(Observer):
             self._close(shard, name, self._end_of(shard))
         holes = coverage.holes(self._since or 0, self._until or FOREVER)
         holes = [hole for hole in holes if hole.system == self.system and hole.kind in ("", self.kind)]
+        notes = [f"{hole}; those with no time of their own are charged late" for hole in holes if hole.caught_up]
+        logged = {shard.system.name for shard in coverage.starts}
+        if self.system not in logged:
+            notes += [f"the log has nothing of {self.system}: try --system {name}" for name in METERS if name in logged]
         return Report(
             [(key, total / _UNITS_AN_HOUR) for key, total in sorted(self._sums.items()) if total],
             [*self._outside(), *(str(hole) for hole in holes if not hole.caught_up)],
-            [f"{hole}; those with no time of their own are charged late" for hole in holes if hole.caught_up],
+            notes,
         )
 
     def _end_of(self, shard: Shard) -> int:

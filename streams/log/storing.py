@@ -43,7 +43,9 @@ class Redactor:
         if not _is_undeclared(record) or not (kind := self._systems[record.system].kind(record.kind)):
             return record
         with suppress(ValueError):
-            if not mentions_notable_key(msgspec.json.encode(kind.decode(record.object))):
+            read = kind.decode(record.object)
+            text = msgspec.json.encode(read)
+            if not mentions_notable_key(text) or kind.store(orjson.loads(text)) == read:
                 return record
         return self.record(record)
 

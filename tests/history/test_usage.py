@@ -28,7 +28,7 @@ from tests.support.kueue import (
 )
 from tests.support.logfiles import WorkloadWatcher, export_file
 from tests.support.pipeline import Pipeline
-from tests.support.process import eventually
+from tests.support.process import ROOT, eventually
 
 H = 3600
 RULES = Rules()
@@ -220,3 +220,9 @@ def test_a_group_of_the_other_system_is_refused(kubefold):
     result = kubefold.run("usage", "-", "--by", "pool,cluster_queue")
     assert result.returncode == 2
     assert "capsule has no group 'cluster_queue'" in result.stderr
+
+
+def test_an_empty_report_names_the_system_that_the_log_has(kubefold):
+    result = kubefold.run("usage", ROOT / "examples/workloads.json", "--by", "pool")
+    assert (result.returncode, result.stdout.split()) == (0, ["pool", "resource", "hours"])
+    assert "nothing of capsule: try --system kueue" in result.stderr
