@@ -106,17 +106,14 @@ def forced_410(world):
 
     before = eventually(lambda: [gaps()])[0]
     with _forgetting(world):
-        # A watcher that happens to have every event up to the server's new cache gets no 410.
-        for _ in range(5):
-            world.wait_for_unfinished_work()
-            world.watchers[name].pause()
-            for crd in world.crds:
-                world.cluster.force_gone(crd)
-            world.watchers[name].resume()
-            with suppress(AssertionError):
-                eventually(lambda: gaps() > before, timeout=8)
-                return
-    raise AssertionError("the watcher never got a 410")
+        # An open watch is served from the old cache for some seconds more, and would then resume in the new one.
+        world.wait_for_unfinished_work()
+        assert world.watchers[name].stop() == 0
+        time.sleep(0.5)
+        for crd in world.crds:
+            world.cluster.force_gone(crd)
+        world.watchers[name] = world.start_watcher(name)
+        eventually(lambda: gaps() > before)
 
 
 def kill_in_mid_checkpoint(world):
