@@ -29,7 +29,7 @@ generate: .venv/.installed ## Rewrite schemas/ and docs/metrics.md from the code
 chaos: .venv/.installed ## Inject faults under load, and compare the numbers with a recount
 	$(BIN)/python -m tests.chaos $(ARGS)
 
-bench: .venv/.installed-bench ## Measure speed
+bench: .venv/.installed-bench .venv/quix/.installed ## Measure speed against Faust, Quix Streams and kube-state-metrics
 	$(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/pip:
@@ -43,4 +43,9 @@ $(BIN)/pip:
 
 .venv/.installed-bench: .venv/.installed
 	$(PIP_INSTALL) --editable '.[local,dev,bench]'
+	@touch $@
+
+.venv/quix/.installed: benchmarks/peers/requirements.txt | $(BIN)/pip
+	$(PYTHON) -m venv .venv/quix
+	.venv/quix/bin/python -m pip install --quiet --requirement $<
 	@touch $@

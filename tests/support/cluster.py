@@ -48,7 +48,7 @@ class ControlPlane(KubeApi):
         ]
 
         etcd_url, peer_url = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
-        self._etcd_url = etcd_url
+        self.etcd_url = etcd_url
         self._etcd_data = self.directory / "etcd"
         self._etcd_member_flags = [
             f"--data-dir={self._etcd_data}",
@@ -142,7 +142,7 @@ class ControlPlane(KubeApi):
         return self.scheduler.start()
 
     def etcdctl(self, *args):
-        return _output([tool("etcdctl"), f"--endpoints={self._etcd_url}", *args])
+        return _output([tool("etcdctl"), f"--endpoints={self.etcd_url}", *args])
 
     def snapshot(self):
         """Back etcd up, and return the file."""

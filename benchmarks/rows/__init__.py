@@ -1,0 +1,1 @@
+"""One module for each group of measurements. A row is a function from a `Rig` to `Result`s."""

@@ -1,0 +1,206 @@
+"""Against kube-state-metrics, on a real API server and with the same configuration (benchmarks/workloads.yaml)."""
+
+import random
+import re
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count, islice
+from statistics import median, quantiles
+from time import perf_counter, sleep
+
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+
+from benchmarks import meter
+from benchmarks.cluster import (
+    Cluster,
+    await_equal,
+    configured_series,
+    kube_state_metrics,
+    kubefold,
+    workload_events,
+    workloads_of,
+)
+from benchmarks.equality import require_equal
+from benchmarks.logs import LARGE, Size, kueue_in_full_swing
+from benchmarks.report import Result
+from streams.fold.labels import label_pairs
+
+PEER = "kube-state-metrics"
+_NO_PEER = f"{PEER}: needs --kube-state-metrics"
+_RATES = (100, 500)  # events a second
+_SECONDS = 20
+_SERIES = 100_000
+
+
+def watch(rig):
+    """Watcher plus worker CPU per watch event, and the time from an API write to /metrics
+
+    Both exporters watch the same events at the same time, and are not scraped meanwhile. The delay runs from just
+    before a write to the end of the first scrape that shows it, with one scrape after another.
+    """
+    for size in rig.sizes:
+        simulation = kueue_in_full_swing(size, rig.seed)
+        workloads, events = workloads_of(simulation), workload_events(simulation)
+        probe = workloads[0] | {"metadata": {"name": "probe", "namespace": "default", "uid": "probe"}}
+        with Cluster(rig) as cluster:
+            cluster.serve([*workloads, probe])
+            with kubefold(rig, cluster) as ours:
+                ours.await_workloads(size.workloads + 1)
+                if rig.kube_state_metrics:
+                    with kube_state_metrics(rig, cluster) as theirs:
+                        theirs.await_workloads(size.workloads + 1)
+                        for rate in _RATES:
+                            yield from _cpu_per_event(rig, size, cluster, ours, theirs, events, rate)
+                else:
+                    yield Result(f"{size}: CPU per event", None, against=_NO_PEER)
+                yield from _delays(size, cluster, ours, probe, events)
+
+
+def _cpu_per_event(rig, size, cluster, ours, theirs, events, rate):
+    def used():
+        return {**ours.cpu(), **theirs.cpu(), "broker": meter.cpu(rig.broker.pid)}
+
+    played = list(islice(events, rate * _SECONDS))
+    sleep(2)
+    before = used()
+    reached = cluster.play(played, rate)
+    sleep(1)
+    micros = {part: 1e6 * (cpu - before[part]) / len(played) for part, cpu in used().items()}
+    await_equal(ours, theirs)
+    what = f"{size}, {reached:.0f} events/s"
+    yield Result(what, micros["watcher"] + micros["worker"], "µs", PEER, micros["all"], 0.5)
+    yield Result(f"{what}: the watcher's part", micros["watcher"], "µs")
+    yield Result(f"{what}: the broker, apart", micros["broker"], "µs")
+
+
+def _delays(size, cluster, ours, probe, events):
+    """The probe's priority counts up, so a scrape that shows one write shows all those before it."""
+    written, delays = [], []
+    priority = re.compile(rb'name="probe",namespace="default"\} (\d+)')
+
+    def write_until_done(load):
+        for number in count():
+            written.append(perf_counter())
+            cluster.patch(probe, {"spec": {"priority": 100_000 + number}})
+            sleep(0.04)
+            if load.done():
+                return
+
+    with ThreadPoolExecutor() as pool:
+        load = pool.submit(cluster.play, list(islice(events, _RATES[-1] * _SECONDS)), _RATES[-1])
+        writer = pool.submit(write_until_done, load)
+        while not writer.done() or len(delays) < len(written):
+            assert not (writer.done() and (writer.result() or perf_counter() > written[-1] + 60)), "a write is lost"
+            scrape, now = meter.timed_get(ours.url)[1], perf_counter()
+            shown = int(priority.search(scrape, scrape.index(b"\nworkload_priority{"))[1]) - 100_000 + 1
+            delays += [now - each for each in written[len(delays) : max(shown, 0)]]
+            sleep(0.02)
+    what = f"{size}, {load.result():.0f} events/s: write to /metrics"
+    yield Result(f"{what}, median of {len(delays)}", median(delays), "s")
+    yield Result(f"{what}, p99", quantiles(delays, n=100)[-1], "s", target=1)
+
+
+def scrape(rig):
+    """A scrape of 100,000 series, of which 1% have changed since the last
+
+    The median of seven, uncompressed. `generate_latest` has a custom collector, its quickest way, and no HTTP.
+    """
+    workloads, total = [], 0
+    for each in workloads_of(kueue_in_full_swing(LARGE, rig.seed)):
+        if total < _SERIES:
+            workloads.append(each)
+            total += 2 + len(each.get("status", {}).get("conditions", ()))
+    with Cluster(rig) as cluster:
+        cluster.serve(workloads)
+        with kubefold(rig, cluster) as ours:
+            ours.await_workloads(len(workloads))
+            if rig.kube_state_metrics:
+                with kube_state_metrics(rig, cluster) as theirs:
+                    theirs.await_workloads(len(workloads))
+                    millis, peer_millis = _scrape_millis(rig, cluster, workloads, [ours, theirs])
+                yield Result(f"{total:,} series", millis, "ms", PEER, peer_millis, 0.5)
+            else:
+                (millis,) = _scrape_millis(rig, cluster, workloads, [ours])
+                yield Result(f"{total:,} series", None, against=_NO_PEER)
+            served = ours.series()
+    yield Result(f"{total:,} series", millis, "ms", "generate_latest", _generate_latest_millis(served), 0.1)
+
+
+def _scrape_millis(rig, cluster, workloads, exporters):
+    choose, rounds = random.Random(rig.seed), []
+    for priority in range(1, 8):
+        for each in choose.sample(workloads, _SERIES // 100):
+            cluster.write(each | {"spec": each["spec"] | {"priority": priority}})
+        sleep(3)
+        rounds.append([meter.timed_get(each.url) for each in exporters])
+        first, *others = (configured_series(body) for _, body in rounds[-1])
+        changed = sum(value == priority for name, value in first.items() if name.startswith("workload_priority"))
+        assert changed == _SERIES // 100, f"kubefold shows only {changed} of the changes"
+        for other in others:
+            require_equal("kubefold", first, other)
+    return [1000 * median(seconds for seconds, _ in each) for each in zip(*rounds, strict=True)]
+
+
+class _Collector:
+    """Its samples are made beforehand, so only the writing is timed."""
+
+    def __init__(self, served):
+        samples = defaultdict(list)
+        for text, value in served.items():
+            name, _, labels = text[:-1].partition("{")
+            samples[name].append((label_pairs(labels), value))
+        self._families = [GaugeMetricFamily(name, name) for name in samples]
+        for family in self._families:
+            for labels, value in samples[family.name]:
+                family.add_sample(family.name, labels, value)
+
+    def collect(self):
+        return self._families
+
+
+def _generate_latest_millis(served):
+    registry, seconds = CollectorRegistry(), []
+    registry.register(_Collector(served))
+    for _ in range(3):
+        began = perf_counter()
+        text = generate_latest(registry)
+        seconds.append(perf_counter() - began)
+    require_equal("generate_latest", configured_series(text), served)
+    return 1000 * median(seconds)
+
+
+def memory(rig):
+    """Resident memory per added live object, from 10,000 to 100,000
+
+    kube-state-metrics gets the added objects one by one from its watch, which spares it the garbage of a big list.
+    kubefold starts again and gets them in a list, with whatever that leaves behind.
+    """
+    if not rig.kube_state_metrics:
+        yield Result("Worker", None, against=_NO_PEER)
+        return
+    workloads, few = workloads_of(kueue_in_full_swing(Size(1_000, 100_000, 0), rig.seed)), 10_000
+    random.Random(rig.seed).shuffle(workloads)
+
+    def resident(number):
+        theirs.await_workloads(number)
+        with kubefold(rig, cluster) as ours:
+            ours.await_workloads(number)
+            await_equal(ours, theirs)
+            sleep(5)
+            return {part: meter.resident(pid) for part, pid in (ours.pids | theirs.pids).items()}
+
+    with Cluster(rig) as cluster:
+        cluster.serve(workloads[:few])
+        with kube_state_metrics(rig, cluster) as theirs:
+            before = resident(few)
+            # In steps, since the API server drops a watch that falls far behind.
+            for start in range(few, len(workloads), 1000):
+                cluster.add(workloads[start : start + 1000])
+                meter.await_idle(theirs.pids["all"])
+            after = resident(len(workloads))
+    added = {part: (after[part] - before[part]) / (len(workloads) - few) for part in after}
+    yield Result("Worker", added["worker"], "bytes", PEER, added["all"], 0.5)
+    yield Result("Watcher", added["watcher"], "bytes")
+    yield Result("Worker, in all, at 10,000", before["worker"] / 2**20, "MiB", PEER, before["all"] / 2**20)
+    yield Result("Worker, in all, at 100,000", after["worker"] / 2**20, "MiB", PEER, after["all"] / 2**20)
