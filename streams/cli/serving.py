@@ -65,7 +65,8 @@ def stop_on_signals() -> threading.Event:
 
     def handle(number: int, frame: object) -> None:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-        stop.set()
+        # A handler runs in the main thread, which may be holding the event's lock.
+        threading.Thread(target=stop.set).start()
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, handle)

@@ -66,7 +66,7 @@ class Follower:
                 self._connection, auto_offset_reset="earliest", fetch_max_wait_ms=500, retry_backoff_ms=250
             )
             try:
-                await until_one_ends(self._follow(consumer))
+                await until_one_ends(self._follow(consumer), patience=1)
             except (KafkaError, OSError) as error:
                 log.debug("following the changelogs failed: %r", error)
             finally:
@@ -78,7 +78,7 @@ class Follower:
         consumer.assign([*self._places, self._control])
         for partition, offset in self._read_to.items():
             consumer.seek(partition, offset)
-        await until_one_ends(self._read(consumer), self._probe(consumer))
+        await until_one_ends(self._read(consumer), self._probe(consumer), patience=0.1)
 
     async def _read(self, consumer: Any) -> None:
         while True:
