@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from benchmarks.peers import fold
+from benchmarks.peers import plain
 
 
 class Unequal(AssertionError):
@@ -23,15 +23,15 @@ def require_equal(who, found, expected):
 
 
 def compared(series):
-    """The series that the peers' fold has. A peer need not store one that has only ever been 0."""
-    return {name: value for name, value in series.items() if value and name.partition("{")[0] in fold.SERIES}
+    """The series that the recount has. A peer need not store one that has only ever been 0."""
+    return {name: value for name, value in series.items() if value and name.partition("{")[0] in plain.SERIES}
 
 
 def recount(records):
-    """What the peers' fold makes of parsed records, with no framework around it."""
+    """From parsed records."""
     objects, totals = {}, Counter()
-    for record in filter(fold.is_workload, records):
-        objects[record["name"]], increments = fold.step(objects.get(record["name"]), record)
+    for record in filter(plain.is_workload, records):
+        objects[record["name"]], increments = plain.step(objects.get(record["name"]), record)
         for series, amount in increments:
             totals[series] += amount
     return compared(totals)

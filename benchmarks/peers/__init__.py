@@ -1,1 +1,4 @@
-"""The programs that kubefold's worker is compared with. They import nothing of kubefold."""
+"""The programs that kubefold's worker is compared with."""
+
+# A heartbeat that names no source ends each batch of work. A peer stores its time under this key.
+MARK = "mark"

@@ -5,7 +5,7 @@ import orjson
 from benchmarks import meter
 from benchmarks.cluster import CONFIG
 from benchmarks.equality import compared, require_equal
-from benchmarks.peers import fold
+from benchmarks.peers import plain
 from benchmarks.report import Result
 from benchmarks.rows.files import end_of, export_file
 from tests.support.folding import series
@@ -29,7 +29,7 @@ def commands(rig):
 
 def _timings(rig, log, path):
     scrape, archive = rig.directory / "scrape.txt", rig.directory / f"{rig.unique('archive')}.jsonl.gz"
-    workload = next(filter(fold.is_workload, map(orjson.loads, log.backlog)))["name"].partition("/")[2]
+    workload = next(filter(plain.is_workload, map(orjson.loads, log.backlog)))["name"].partition("/")[2]
 
     def timed(command, *args):
         return f"`{command}`", rig.command(command, *args).seconds
@@ -53,7 +53,7 @@ def _timings(rig, log, path):
         yield timed("rebuild", *kafka)
         yield timed("trim", *kafka, "--before", end_of(log), "--archive", archive)
     yield timed("usage", path)
-    yield timed("explain", next(name for name in log.expected if name.startswith(fold.ADMISSIONS)), path)
+    yield timed("explain", next(name for name in log.expected if name.startswith(plain.ADMISSIONS)), path)
     yield timed("history", f"workload/{workload}", path)
     yield timed("check", scrape)
     yield timed("diff", "--values", scrape, scrape)

@@ -10,7 +10,7 @@ import orjson
 from benchmarks import meter
 from benchmarks.equality import compared, recount, require_equal
 from benchmarks.logs import SMALL, SMALL_AND_LONG, kueue_in_full_swing
-from benchmarks.peers.fold import ADMISSIONS
+from benchmarks.peers.plain import ADMISSIONS
 from benchmarks.report import Result
 from streams.local.simulation import Event
 from tests.support.folding import series

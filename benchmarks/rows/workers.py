@@ -14,9 +14,11 @@ from kafka import KafkaAdminClient
 from benchmarks import meter
 from benchmarks.equality import compared, require_equal
 from benchmarks.logs import LARGE, SMALL, SMALL_AND_LONG
-from benchmarks.peers import fold
+from benchmarks.peers import MARK, same
 from benchmarks.report import Result
 from benchmarks.rig import cpu_with_checkpoint
+from streams.fold.records import Heartbeat
+from streams.log import codec
 from streams.log.layout import PARTITIONS, place_of
 from tests.support.process import Process
 
@@ -33,14 +35,18 @@ class Drained(NamedTuple):
 def worker(rig):
     """Worker CPU per event, draining a backlog
 
-    The peers fold four of Kueue's families (benchmarks/peers/fold.py). From the same records kubefold folds all of
-    them, and keeps its web view current. Each is measured until its totals and its state are in Kafka.
+    The peers call kubefold's own pure functions for Kueue's Workloads on the same records, and keep the facts and
+    sums in their own state, with a changelog. kubefold also checks cursors, folds the queues, joins them with the
+    Workloads, and writes and serves the text. Each is measured until its totals and its state are in Kafka.
+    The last peer does far less: four families, hand-written, against all of kubefold's.
     """
     faust = [sys.executable, "-m", "benchmarks.peers.faust_agents"]
+    quix = [rig.quix_python, "-m", "benchmarks.peers.quix"]
     peers = [
         ("tutorial-style Faust agent", [*faust, "tutorial"], _FAUST_CHANGELOG, 0.1),
         ("tuned Faust agent", [*faust, "tuned"], _FAUST_CHANGELOG, None),
-        ("Quix Streams", [rig.quix_python, "-m", "benchmarks.peers.quix"], _QUIX_CHANGELOG, 0.5),
+        ("Quix Streams", [*quix, "same"], _QUIX_CHANGELOG, 0.5),
+        ("Quix Streams, four families only", [*quix, "plain"], _QUIX_CHANGELOG, None),
     ]
     for size in rig.sizes:
         ours = _drained(rig, size)
@@ -146,7 +152,7 @@ def _peer_micros(rig, log, name, command, changelog):
     def cpu_after(values):
         rig.produce((topic, 0, value) for value in values)
         mark = orjson.loads(values[-1])["time"]
-        while totals.get(fold.MARK) != mark:
+        while totals.get(MARK) != mark:
             message = next(stored)
             key = orjson.loads(message.key().removeprefix(b"cluster|"))
             totals[key] = orjson.loads(message.value() or b"null")
@@ -158,12 +164,12 @@ def _peer_micros(rig, log, name, command, changelog):
         before = meter.cpu(peer.pid)
         after = cpu_after(log.backlog)
         # Within one of Quix's checkpoints the mark may come first, so read on to a further one.
-        cpu_after([orjson.dumps({"type": "HEARTBEAT", "time": -1})])
+        cpu_after([codec.encode(Heartbeat(v=1, cluster="", system="kueue", time=0))])
     except Exception as error:
         error.add_note(peer.log()[-4000:])
         raise
     finally:
         peer.kill()
         stored.close()
-    require_equal(name, compared(totals), log.expected)
+    require_equal(name, compared(totals if "plain" in command else same.series(totals)), log.expected)
     return 1e6 * (after - before) / len(log.backlog)

@@ -22,7 +22,7 @@ def served(log):
     return compared(series(b"".join(render([table_of(state)], Export())).decode()))
 
 
-def test_the_peers_fold_agrees_with_kubefold(log, served):
+def test_the_recount_agrees_with_kubefold(log, served):
     require_equal("kubefold", served, log.expected)
 
 

@@ -1,8 +1,7 @@
-"""The fold that every peer runs, written as its user would write it: plain Python over parsed JSON.
+"""Four of Kueue's families in plain Python over parsed JSON, written with none of kubefold's code.
 
-It keeps a few facts of each Workload, and from them four of Kueue's families: admissions, finishes, admitted
-Workloads, and the sum and count of the wait for admission. kubefold reads the same records, is checked on these
-series, and meanwhile also folds all its other Kueue families, the queues and the cohorts.
+Admissions, finishes, admitted Workloads, and the sum and count of the wait for admission. Every contender is checked
+against this recount. Quix Streams also runs it, to show what a fold costs that does next to nothing.
 """
 
 from datetime import datetime
@@ -13,19 +12,12 @@ RUNNING = "kueue_admitted_active_workloads"
 WAIT = "kueue_admission_wait_time_seconds"
 SERIES = (ADMISSIONS, FINISHES, RUNNING, f"{WAIT}_sum", f"{WAIT}_count")
 
-# A heartbeat that names no source ends each batch of work. A peer stores its time under this key.
-MARK = "mark"
-
 _ROLE = 'replica_role="leader"'
 _UNBORN = {"queue": "", "admitted": None, "finished": False}
 
 
 def is_workload(record):
     return "object" in record and record["kind"].endswith("/Workload")
-
-
-def is_mark(record):
-    return record["type"] == "HEARTBEAT" and not record.get("sources")
 
 
 def step(before, record):
