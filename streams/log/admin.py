@@ -7,7 +7,13 @@ from typing import Any, NamedTuple, Self
 
 from kafka import KafkaAdminClient, TopicPartition
 from kafka.admin import ConfigResource, OffsetSpec
-from kafka.errors import KafkaError, TopicAlreadyExistsError, TopicAuthorizationFailedError, for_code
+from kafka.errors import (
+    KafkaError,
+    TopicAlreadyExistsError,
+    TopicAuthorizationFailedError,
+    UnknownTopicOrPartitionError,
+    for_code,
+)
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from streams.errors import UserError
@@ -18,6 +24,7 @@ from streams.log.layout import Place, Topic
 _patiently = retry(
     retry=retry_if_exception_type(KafkaError), stop=stop_after_delay(10), wait=wait_fixed(0.2), reraise=True
 )
+_MISSING_OR_HIDDEN = UnknownTopicOrPartitionError.errno, TopicAuthorizationFailedError.errno
 
 
 class MissingTopic(UserError):
@@ -114,9 +121,9 @@ class Admin:
         return self._connection.explaining(KafkaError, OSError)
 
     def _describe(self) -> dict[str, Any]:
-        # Asking for topics by name could make a broker create them, with its own defaults.
-        names = {topic.name for topic in self._layout.topics()}
-        return {topic["name"]: topic for topic in self._client.describe_topics() if topic["name"] in names}
+        # By name, since a shared Kafka may have thousands of others. kafka-python forbids the broker to create them.
+        described = self._client.describe_topics([topic.name for topic in self._layout.topics()])
+        return {topic["name"]: topic for topic in described if topic["error_code"] not in _MISSING_OR_HIDDEN}
 
     def _create(self, topics: list[Topic]) -> None:
         replicas = min(3, len(self._client.describe_cluster()["brokers"]))
