@@ -14,7 +14,7 @@ from streams.fold.labels import escape
 from streams.fold.state import State
 
 # Up to this many series are inserted or removed one by one; for more, one pass over the list is quicker.
-_FEW = 64
+_FEW = 1000
 
 
 class Section:
@@ -35,16 +35,19 @@ class Section:
                 else:
                     lines[index] = head + tail.encode()
             elif tail is not None:
-                new.append(head + tail.encode())
+                new.append((index, head + tail.encode()))
         if len(new) + len(gone) <= _FEW:
-            for index in sorted(gone, reverse=True):
-                del lines[index]
-            for line in new:
-                lines.insert(bisect_left(lines, line), line)
+            # From the end, so that the places found above stay right. At one place, a removal goes first.
+            edits = [(index, True, b"") for index in gone] + [(index, False, line) for index, line in new]
+            for index, is_removal, line in sorted(edits, reverse=True):
+                if is_removal:
+                    del lines[index]
+                else:
+                    lines.insert(index, line)
         else:
             for index in gone:
                 lines[index] = b""
-            self.lines = sorted([*filter(None, lines), *new])
+            self.lines = sorted([*filter(None, lines), *[line for _, line in new]])
 
 
 class Table:

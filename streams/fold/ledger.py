@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from streams.fold import metrics, stores
@@ -84,15 +85,12 @@ class Ledger:
     def replace(self, old: Sequence[Row], new: Sequence[Row]) -> None:
         """Rows that stay in their place are left alone, so that their series are not published again."""
         store_of = self._stores
-        if len(old) == len(new):
-            for was, now in zip(old, new, strict=False):
-                if was != now:
+        for was, now in zip_longest(old, new):
+            if was != now:
+                if was:
                     store_of[was[0]].remove(was[1], was[2])
+                if now:
                     store_of[now[0]].add(now[1], now[2])
-            return
-        for target, labels, amount in old:
-            store_of[target].remove(labels, amount)
-        self.add(new)
 
     def read(self, tally: Tally, group: Hashable) -> Mapping[Any, int]:
         members: Mapping[Any, int] = self._stores[tally].groups.get(group, _NO_MEMBERS)
