@@ -77,8 +77,8 @@ def test_numbers(value, text):
 @pytest.mark.parametrize("seed", range(5))
 def test_patches_of_any_size_leave_the_lines_that_a_dictionary_would(seed):
     chance, table, model = random.Random(seed), Table(), {}
-    for _ in range(40):
-        heads = [f'm{{n="{chance.randrange(300)}"}} ' for _ in range(chance.choice([1, 10, 200]))]
+    for _ in range(15):
+        heads = [f'm{{n="{chance.randrange(3000)}"}} ' for _ in range(chance.choice([1, 10, 500, 5000]))]
         changes = {head: chance.choice([None, f"{chance.randrange(100)}\n"]) for head in heads}
         table.apply([Patch(Family("m", "gauge", "M."), "", changes)])
         model = {head: tail for head, tail in (model | changes).items() if tail}
