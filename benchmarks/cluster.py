@@ -40,14 +40,10 @@ class Cluster(ControlPlane):
 
     def serve(self, workloads):
         """The objects go in first, so that the API server reads them in one list."""
-        self.add(workloads)
-        self.install_crd(GROUP, "Workload", "workloads", [VERSION])
-
-    def add(self, workloads):
-        """Many share a resourceVersion, which a kubefold that is already watching would take for a repeat."""
         puts = ({"request_put": _entry(each)} for each in workloads)
         while some := list(islice(puts, _TRANSACTION_SIZE)):
             self._call("txn", {"success": some})
+        self.install_crd(GROUP, "Workload", "workloads", [VERSION])
 
     def write(self, workload):
         self._call("put", _entry(workload))

@@ -3,7 +3,7 @@
 import socket
 import subprocess
 import sys
-from time import perf_counter, sleep
+from time import perf_counter
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -40,15 +40,6 @@ def run(command, output, env=None, times=1):
 def cpu(pid):
     """Seconds used so far by a process and its children, those that have ended included."""
     return sum(sum(each.cpu_times()[:4]) for each in _family(pid))
-
-
-def await_idle(pid):
-    """Until the process has used no CPU for a tenth of a second, or for at most ten seconds."""
-    for _ in range(100):
-        before = cpu(pid)
-        sleep(0.1)
-        if cpu(pid) == before:
-            return
 
 
 def resident(pid):

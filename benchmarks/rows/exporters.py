@@ -173,8 +173,7 @@ def _generate_latest_millis(served):
 def memory(rig):
     """Resident memory per added live object, from 10,000 to 100,000
 
-    kube-state-metrics gets the added objects one by one from its watch, which spares it the garbage of a big list.
-    kubefold starts again and gets them in a list, with whatever that leaves behind.
+    Both list the first 10,000, and watch as the rest are created.
     """
     if not rig.kube_state_metrics:
         yield Result("Worker", None, against=_NO_PEER)
@@ -183,21 +182,18 @@ def memory(rig):
     random.Random(rig.seed).shuffle(workloads)
 
     def resident(number):
-        theirs.await_workloads(number)
-        with kubefold(rig, cluster) as ours:
-            ours.await_workloads(number)
-            await_equal(ours, theirs)
-            sleep(5)
-            return {part: meter.resident(pid) for part, pid in (ours.pids | theirs.pids).items()}
+        for exporter in theirs, ours:
+            exporter.await_workloads(number)
+        await_equal(ours, theirs)
+        sleep(5)
+        return {part: meter.resident(pid) for part, pid in (ours.pids | theirs.pids).items()}
 
     with Cluster(rig) as cluster:
         cluster.serve(workloads[:few])
-        with kube_state_metrics(rig, cluster) as theirs:
+        with kubefold(rig, cluster) as ours, kube_state_metrics(rig, cluster) as theirs:
             before = resident(few)
-            # In steps, since the API server drops a watch that falls far behind.
-            for start in range(few, len(workloads), 1000):
-                cluster.add(workloads[start : start + 1000])
-                meter.await_idle(theirs.pids["all"])
+            for each in workloads[few:]:
+                cluster.write(each)
             after = resident(len(workloads))
     added = {part: (after[part] - before[part]) / (len(workloads) - few) for part in after}
     yield Result("Worker", added["worker"], "bytes", PEER, added["all"], 0.5)
