@@ -51,9 +51,9 @@ class Site:
     def __init__(self, tables, export):
         self.tables, self.reason = list(tables), None
         place = Place("kueue", 0)
-        replica = SimpleNamespace(tables=lambda: self.tables, offsets=lambda: {place: 100})
+        replica = SimpleNamespace(tables=lambda: self.tables)
         follower = SimpleNamespace(
-            served=replica, newest=replica, log_ends={place: 1334}, not_ready=lambda: self.reason
+            served=replica, newest=replica, lag=lambda: {place: 1234}, not_ready=lambda: self.reason
         )
         endpoint, self._stop = open_endpoint(("127.0.0.1", 0)), threading.Event()
         self.url = endpoint.url
