@@ -3,9 +3,10 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from os.path import commonprefix
 
 from streams.exposition.clashes import servable
 from streams.exposition.lines import Family, Patch, patches
@@ -18,16 +19,26 @@ _FEW = 1000
 
 
 class Section:
-    """Lines in sorted order, found by bisection, so that a series costs nothing but its text."""
+    """Lines in sorted order, found by bisection, so that a series costs nothing but its text.
 
-    def __init__(self, family: Family) -> None:
+    The start that all lines share is held once: with the name and the constant labels, it is often half of each.
+    """
+
+    def __init__(self, family: Family, lines: Iterable[bytes] = ()) -> None:
         self.family = family
-        self.lines: list[bytes] = []
+        self.stem = ""
+        self.rests = list(lines)
+
+    @property
+    def lines(self) -> list[bytes]:
+        stem = self.stem.encode()
+        return [stem + rest for rest in self.rests]
 
     def apply(self, series: dict[str, str | None]) -> None:
-        lines, new, gone = self.lines, [], []
+        self._fit_stem(series)
+        lines, cut, new, gone = self.rests, len(self.stem), [], []
         for head_text, tail in series.items():
-            head = head_text.encode()
+            head = head_text[cut:].encode()
             index = bisect_left(lines, head)
             if index < len(lines) and lines[index].startswith(head):
                 if tail is None:
@@ -47,7 +58,13 @@ class Section:
         else:
             for index in gone:
                 lines[index] = b""
-            self.lines = sorted([*filter(None, lines), *[line for _, line in new]])
+            self.rests = sorted([*filter(None, lines), *[line for _, line in new]])
+
+    def _fit_stem(self, heads: Collection[str]) -> None:
+        stem = commonprefix([*heads, self.stem] if self.rests else list(heads))  # noqa: RUF071 (not paths)
+        if given_back := self.stem[len(stem) :].encode():
+            self.rests = [given_back + rest for rest in self.rests]
+        self.stem = stem
 
 
 class Table:
@@ -62,7 +79,7 @@ class Table:
             key = patch.family.name, patch.section
             section = self.sections.setdefault(key, Section(patch.family))
             section.apply(patch.series)
-            if not section.lines:
+            if not section.rests:
                 del self.sections[key]
 
 
@@ -113,12 +130,12 @@ def families(tables: Iterable[Table], export: Export) -> list[tuple[Family, list
             count -= clear
         if count:
             line = f'{withheld.family.name}{{family="{escape(export.name(family))}"}} {count}\n'
-            withheld.lines.append(line.encode())
-    return [*served, (withheld.family, [withheld])] if withheld.lines else served
+            withheld.rests.append(line.encode())
+    return [*served, (withheld.family, [withheld])] if withheld.rests else served
 
 
 def _series_count(section: Section) -> int:
-    return len(section.lines) * section.lines[0].count(b"\n")
+    return len(section.rests) * section.rests[0].count(b"\n")
 
 
 def header(family: Family, name: str, all_names: set[str], *, openmetrics: bool) -> bytes:
@@ -133,8 +150,8 @@ def header(family: Family, name: str, all_names: set[str], *, openmetrics: bool)
     return f"# HELP {name} {text}\n# TYPE {name} {kind}\n".encode()
 
 
-def text_of(lines: Sequence[bytes], family: Family, export: Export) -> bytes:
-    text = b"".join(lines)
+def text_of(stem: str, rests: Sequence[bytes], family: Family, export: Export) -> bytes:
+    text = stem.encode().join([b"", *rests])
     if export.prefix and family.upstream:
         prefix = export.prefix.encode()
         return prefix + text[:-1].replace(b"\n", b"\n" + prefix) + b"\n"
@@ -143,16 +160,18 @@ def text_of(lines: Sequence[bytes], family: Family, export: Export) -> bytes:
 
 def render(tables: Iterable[Table], export: Export, *, openmetrics: bool = False) -> Iterator[bytes]:
     """A scrape, in pieces. The tables may change as soon as this returns: the pieces are from before."""
-    served = [(family, [section.lines[:] for section in each]) for family, each in families(tables, export)]
+    served = [
+        (family, [(section.stem, section.rests[:]) for section in each]) for family, each in families(tables, export)
+    ]
     names = {export.name(family) for family, _ in served}
 
     def pieces() -> Iterator[bytes]:
         for family, sections in served:
             yield header(family, export.name(family), names, openmetrics=openmetrics)
-            for lines in sections:
+            for stem, rests in sections:
                 # Small pieces stay in the processor's cache on their way to the socket.
-                for start in range(0, len(lines), 2048):
-                    yield text_of(lines[start : start + 2048], family, export)
+                for start in range(0, len(rests), 2048):
+                    yield text_of(stem, rests[start : start + 2048], family, export)
         if openmetrics:
             yield b"# EOF\n"
 

@@ -105,8 +105,7 @@ class Scrape:
             family = Family(metric.name, metric.type, metric.help)
             if metric.name in withheld or not self._export.admits(family):
                 return None
-            section = table.sections[metric.name, ""] = Section(family)
-            section.lines = self.lines(metric)
+            table.sections[metric.name, ""] = Section(family, self.lines(metric))
         return source_health([table])
 
 
