@@ -72,7 +72,7 @@ class Rig:
         producer = confluent_kafka.Producer(
             {
                 "bootstrap.servers": self.broker.address,
-                "queue.buffering.max.messages": 0,
+                "queue.buffering.max.messages": 0,  # no limit, but that of a GiB
                 "delivery.report.only.error": True,
                 "on_delivery": lambda error, _: failures.append(error),
                 **settings,

@@ -1,5 +1,6 @@
 """A million live objects, on a broker with default limits. Each Workload of the large log is there 20 times."""
 
+from itertools import islice
 from time import perf_counter, sleep
 
 from msgspec.structs import replace
@@ -31,12 +32,12 @@ def million(rig):
     with rig.deployment() as deployment:
         worker = deployment.worker()
         for what, part in ("the list", log.listed), ("twice as many events", log.backlog):
-            values = list(_multiplied(part))
-            began = perf_counter()
-            deployment.append({"": values})
+            values, total, began = _multiplied(part), 0, perf_counter()
+            while some := list(islice(values, 100_000)):
+                deployment.append({"": some})
+                total += len(some)
             deployment.await_served(worker)
-            yield Result(f"Folding {what}: {len(values):,} records", perf_counter() - began, "s")
-            del values
+            yield Result(f"Folding {what}: {total:,} records", perf_counter() - began, "s")
             sleep(10)  # for a checkpoint that is due
             yield Result("Worker memory", meter.resident(worker.process.pid) / 2**20, "MiB")
 
