@@ -36,8 +36,9 @@ _SERIES = 100_000
 def watch(rig):
     """Watcher plus worker CPU per watch event, and the time from an API write to /metrics
 
-    Both exporters watch the same events at the same time, and are not scraped meanwhile. The delay runs from just
-    before a write to the end of the first scrape that shows it, with one scrape after another.
+    Both exporters watch the same events at the same time, and are not scraped meanwhile. kube-state-metrics also
+    logs a line for each Workload that has no conditions yet. The delay runs from just before a write to the end of
+    the first scrape that shows it, with one scrape after another.
     """
     for size in rig.sizes:
         simulation = kueue_in_full_swing(size, rig.seed)
