@@ -15,6 +15,7 @@ import urllib3
 
 from benchmarks import meter
 from benchmarks.equality import require_equal
+from benchmarks.logs import kueue_activity
 from benchmarks.rig import PATIENCE_SECONDS
 from tests.support.cluster import ControlPlane
 from tests.support.folding import series
@@ -25,12 +26,14 @@ GROUP, VERSION = "kueue.x-k8s.io", "v1beta2"
 _TRANSACTION_SIZE = 128  # the most that etcd takes
 
 
-def workloads_of(simulation):
-    return [each for each in simulation.objects() if each["kind"] == "Workload"]
+def workload_activity(size, seed):
+    """The live Workloads, and an iterator of what happens to them next."""
+    live, later = (filter(_is_workload, events) for events in kueue_activity(size, seed))
+    return [event.object for event in live], later
 
 
-def workload_events(simulation):
-    return (event for event in simulation.events() if b'"kind":"Workload"' in event.body[:80])
+def _is_workload(event):
+    return b'"kind":"Workload"' in event.body[:80]
 
 
 class Cluster(ControlPlane):

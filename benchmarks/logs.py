@@ -1,7 +1,7 @@
 """Simulated activity as a watcher logs it. Objects are 2 to 4 KB, and go through whole life cycles."""
 
 from collections import deque
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from benchmarks.equality import recount
 from streams.fold import records
-from streams.local.simulation import Kueue, Simulation
+from streams.local.simulation import Event, Kueue, Simulation
 from streams.local.simulation.engine import START
 from streams.local.simulation.watcher import SimulatedWatcher
 from streams.log import codec
@@ -43,6 +43,14 @@ def in_full_swing(activity, seed):
 
 def kueue_in_full_swing(size, seed):
     return in_full_swing(Kueue(size.cluster_queues, size.workloads), seed)
+
+
+@cache
+def kueue_activity(size, seed):
+    """What an API server would send: an ADDED event for each live object, and then at least `size.events` more."""
+    simulation = kueue_in_full_swing(size, seed)
+    live = [Event("ADDED", simulation.now, orjson.dumps(each)) for each in simulation.objects()]
+    return live, list(islice(simulation.events(), max(size.events, 30_000)))
 
 
 class Log:

@@ -26,6 +26,8 @@ class Result(NamedTuple):
     def verdict(self):
         if self.ours is None:
             return "skipped"
+        if min(self.ours, 1 if self.theirs is None else self.theirs) <= 0:
+            return "lost in noise"
         if self.target is None:
             return ""
         return "met" if (self.ours if self.theirs is None else self.ratio) <= self.target else "MISSED"

@@ -18,18 +18,17 @@ from benchmarks.cluster import (
     configured_series,
     kube_state_metrics,
     kubefold,
-    workload_events,
-    workloads_of,
+    workload_activity,
 )
 from benchmarks.equality import require_equal
-from benchmarks.logs import LARGE, Size, kueue_in_full_swing
+from benchmarks.logs import LARGE
 from benchmarks.report import Result
 from streams.fold.labels import label_pairs
 
 PEER = "kube-state-metrics"
 _NO_PEER = f"{PEER}: needs --kube-state-metrics"
 _RATES = (100, 500)  # events a second
-_SECONDS = 20
+_SECONDS = 15
 _SERIES = 100_000
 
 
@@ -41,8 +40,7 @@ def watch(rig):
     the first scrape that shows it, with one scrape after another.
     """
     for size in rig.sizes:
-        simulation = kueue_in_full_swing(size, rig.seed)
-        workloads, events = workloads_of(simulation), workload_events(simulation)
+        workloads, events = workload_activity(size, rig.seed)
         probe = workloads[0] | {"metadata": {"name": "probe", "namespace": "default", "uid": "probe"}}
         with Cluster(rig) as cluster:
             cluster.serve([*workloads, probe])
@@ -108,7 +106,7 @@ def scrape(rig):
     The median of seven, uncompressed. `generate_latest` has a custom collector, its quickest way, and no HTTP.
     """
     workloads, total = [], 0
-    for each in workloads_of(kueue_in_full_swing(LARGE, rig.seed)):
+    for each in workload_activity(LARGE, rig.seed)[0]:
         if total < _SERIES:
             workloads.append(each)
             total += 2 + len(each.get("status", {}).get("conditions", ()))
@@ -174,15 +172,18 @@ def _generate_latest_millis(served):
 def memory(rig):
     """Resident memory per added live object, from 10,000 to 100,000
 
-    Both list the first 10,000, and watch as the rest are created.
+    Both start with one object and watch as the rest are created, so no list leaves its garbage behind.
     """
     if not rig.kube_state_metrics:
         yield Result("Worker", None, against=_NO_PEER)
         return
-    workloads, few = workloads_of(kueue_in_full_swing(Size(1_000, 100_000, 0), rig.seed)), 10_000
+    workloads, few = workload_activity(LARGE, rig.seed)[0], 10_000
+    workloads += [_renamed(each) for each in workloads]
     random.Random(rig.seed).shuffle(workloads)
 
-    def resident(number):
+    def resident(start, number):
+        for each in workloads[start:number]:
+            cluster.write(each)
         for exporter in theirs, ours:
             exporter.await_workloads(number)
         await_equal(ours, theirs)
@@ -190,14 +191,18 @@ def memory(rig):
         return {part: meter.resident(pid) for part, pid in (ours.pids | theirs.pids).items()}
 
     with Cluster(rig) as cluster:
-        cluster.serve(workloads[:few])
+        cluster.serve(workloads[:1])
         with kubefold(rig, cluster) as ours, kube_state_metrics(rig, cluster) as theirs:
-            before = resident(few)
-            for each in workloads[few:]:
-                cluster.write(each)
-            after = resident(len(workloads))
+            resident(1, 1)
+            before, after = resident(1, few), resident(few, len(workloads))
     added = {part: (after[part] - before[part]) / (len(workloads) - few) for part in after}
     yield Result("Worker", added["worker"], "bytes", PEER, added["all"], 0.5)
     yield Result("Watcher", added["watcher"], "bytes")
     yield Result("Worker, in all, at 10,000", before["worker"] / 2**20, "MiB", PEER, before["all"] / 2**20)
     yield Result("Worker, in all, at 100,000", after["worker"] / 2**20, "MiB", PEER, after["all"] / 2**20)
+
+
+def _renamed(workload):
+    """Another Workload, with a name and a uid of the same lengths."""
+    metadata = workload["metadata"]
+    return workload | {"metadata": metadata | {"name": f"run{metadata['name'][3:]}", "uid": metadata["uid"][::-1]}}

@@ -3,20 +3,17 @@
 import sys
 from datetime import UTC, datetime
 from functools import cache
-from itertools import islice
 
 import orjson
 
 from benchmarks import meter
 from benchmarks.equality import compared, recount, require_equal
-from benchmarks.logs import SMALL, SMALL_AND_LONG, kueue_in_full_swing
+from benchmarks.logs import SMALL, SMALL_AND_LONG, kueue_activity
 from benchmarks.peers.plain import ADMISSIONS
 from benchmarks.report import Result
-from streams.local.simulation import Event
 from tests.support.folding import series
 
 _PARSE = "import orjson, sys\nfor line in open(sys.argv[1], 'rb', 1 << 18): orjson.loads(line)"
-_TIMES = 2
 
 
 @cache
@@ -34,9 +31,8 @@ def end_of(log):
 def replay(rig):
     """`replay FILE`, all built-in metrics: CPU per line"""
     for size in rig.sizes:
-        simulation = kueue_in_full_swing(size, rig.seed)
-        events = [Event("ADDED", 0, orjson.dumps(each)) for each in simulation.objects()]
-        events += islice(simulation.events(), size.events)
+        live, later = kueue_activity(size, rig.seed)
+        events = live + later[: size.events]
         path = rig.directory / "watch.jsonl"
         with path.open("wb") as file:
             file.writelines(event.line for event in events)
@@ -53,16 +49,17 @@ def _against_parsing(rig, what, path, expected):
     ours = _cpu(rig, "replay", path)
     require_equal("replay", compared(series(rig.output.read_text())), expected)
     whole, empty = (
-        meter.run([sys.executable, "-c", _PARSE, each], rig.output, times=_TIMES).cpu for each in (path, "/dev/null")
+        meter.run([sys.executable, "-c", _PARSE, each], rig.output, times=3).cpu for each in (path, "/dev/null")
     )
     with path.open("rb") as file:
         lines = sum(1 for _ in file)
     return Result(what, 1e6 * ours / lines, "µs", "orjson.loads", 1e6 * (whole - empty) / lines, 3)
 
 
-def _cpu(rig, *args):
+def _cpu(rig, command, path, *options):
+    """A short run is noisy, and cheap to repeat."""
     start_up = _start_up(rig)
-    return rig.command(*args, times=_TIMES).cpu - start_up
+    return rig.command(command, path, *options, times=3 if path.stat().st_size < 100 << 20 else 1).cpu - start_up
 
 
 @cache
