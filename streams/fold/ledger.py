@@ -117,6 +117,9 @@ class Ledger:
         cell = store.cells.get(labels)
         return None if cell is None else store.value(cell)
 
+    def series_count(self) -> int:
+        return sum(len(store.cells) for store in self._stores.values() if isinstance(store, Store))
+
     def drain(self, *, everything: bool = False) -> Iterator[tuple[Metric, list[tuple[Labels, Value | None]]]]:
         """The series that changed since the last call, with None for those that are gone."""
         time_passed, self._drained_at = self.clock.now != self._drained_at, self.clock.now

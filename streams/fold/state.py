@@ -60,6 +60,9 @@ class State:
         live = sum(len(objects.entries) for shard in shards for objects in shard.objects.values())
         return live + sum(len(each.changed) for shard in shards for each in shard.lists.values())
 
+    def series_count(self) -> int:
+        return sum(shard.ledger.series_count() for shard in self.shards.values())
+
     def changes(self, *, everything: bool = False) -> Iterator[Changed]:
         """What changed since the last call, or every series."""
         for shard in self.shards.values():

@@ -21,7 +21,7 @@ Write = tuple[bytes, bytes | None]
 # checkpoints take a fixed share of the CPU, and a restart takes time in proportion to the state.
 MIN_CHECKPOINT_RECORDS = 2000
 MIN_CHECKPOINT_MS = 10_000
-# Likewise a new chain begins once the steps of the last add up to a fair part of all the series.
+# Likewise a new chain begins once the steps of the last hold twice as many series as a first step would.
 MIN_CHAIN_STEPS, MAX_CHAIN_STEPS = 200, 2000
 # Other rules may be those of the workers that a rolling update is still replacing.
 OTHER_GENERATION_GRACE_MS = 3_600_000
@@ -36,7 +36,7 @@ class Partition:
         self._checkpoint: Name | None = None
         self._totals: Name | None = None
         self._floor = 0  # totals for an earlier offset would be older than those that are served
-        self._series_in_first_step = self._series_since = 0
+        self._series_in_chain = 0
 
     @classmethod
     def from_log(
@@ -82,17 +82,14 @@ class Partition:
         last = self._totals
         if self.offset < max(self._floor, 1) or (last and last.offset == self.offset):
             return []
-        worthwhile = self._series_since >= self._series_in_first_step
+        worthwhile = self._series_in_chain >= 2 * self.state.series_count()
         if last is None or last.step >= (MIN_CHAIN_STEPS if worthwhile else MAX_CHAIN_STEPS):
             name = self._new_name("totals", now)
         else:
             name = last._replace(step=last.step + 1, offset=self.offset, written=now)
         changed = patches(self.state.changes(everything=not name.step))
         series = sum(len(patch.series) for patch in changed)
-        if name.step:
-            self._series_since += series
-        else:
-            self._series_in_first_step, self._series_since = series, 0
+        self._series_in_chain = series + (self._series_in_chain if name.step else 0)
         self._totals = name
         malformed = [place for damage in self.state.damage.values() for place in damage.places]
         return list(chunks.split(str(name), [codec.encode(Totals(FORMAT, changed, malformed))]))
