@@ -21,9 +21,7 @@ if os.getppid() == int(sys.argv[1]):
 """
 
 
-def spawn(
-    command: Sequence[str | Path], log: Path, env: Mapping[str, str] | None = None
-) -> subprocess.Popen[bytes]:
+def spawn(command: Sequence[str | Path], log: Path, env: Mapping[str, str] | None = None) -> subprocess.Popen[bytes]:
     """Start `command`, appending its output to `log`. On Linux it dies with this process, even by kill -9.
 
     The child has a session of its own, so Ctrl-C reaches only the parent, which stops things in order.

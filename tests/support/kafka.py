@@ -43,9 +43,7 @@ class KafkaCluster:
         controller_ports = {node: free_port() for node in range(1, size + 1)}
         replicas, in_sync = str(min(size, 3)), str(min(size, 2))
         replication = {
-            "controller.quorum.voters": ",".join(
-                f"{node}@127.0.0.1:{port}" for node, port in controller_ports.items()
-            ),
+            "controller.quorum.voters": ",".join(f"{node}@127.0.0.1:{port}" for node, port in controller_ports.items()),
             "default.replication.factor": replicas,
             "offsets.topic.replication.factor": replicas,
             "transaction.state.log.replication.factor": replicas,

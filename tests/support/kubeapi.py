@@ -85,9 +85,7 @@ class KubeApi:
         except urllib3.exceptions.HTTPError as error:
             raise ConnectionError(f"{method} {path}: {error}") from None
         if response.status >= 300:
-            raise ApiError(
-                response.status, f"{method} {path}: {response.data[:1000].decode(errors='replace')}"
-            )
+            raise ApiError(response.status, f"{method} {path}: {response.data[:1000].decode(errors='replace')}")
         return response
 
     def _path_of(self, obj):

@@ -61,9 +61,7 @@ def _unpack_promtool(root):
 
 def _unpack_chromium(root):
     apt = _PrivateApt(root)
-    apt.run(
-        "apt-get install --download-only --reinstall --yes --no-install-recommends chromium chromium-common"
-    )
+    apt.run("apt-get install --download-only --reinstall --yes --no-install-recommends chromium chromium-common")
     apt.unpack()
     libraries = os.pathsep.join(map(str, [*root.glob("**/lib/*-linux-gnu"), *root.glob("**/pulseaudio")]))
     browser = shlex.quote(str(root / "usr/lib/chromium/chromium"))
@@ -88,9 +86,7 @@ class _PrivateApt:
 
     def run(self, script):
         script = script.replace("apt-get", "apt-get -c ../apt.conf")
-        subprocess.run(
-            script, shell=True, cwd=self.work / "archives", check=True, capture_output=True, text=True
-        )
+        subprocess.run(script, shell=True, cwd=self.work / "archives", check=True, capture_output=True, text=True)
 
     def unpack(self):
         self.run('for package in *.deb; do dpkg -x "$package" ../.. || exit; done')
