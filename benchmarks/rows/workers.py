@@ -79,8 +79,7 @@ def scraped(rig):
 def workers(rig):
     """Two workers draining the backlog of eight clusters
 
-    They share the machine's cores with the broker and the producer. In a backlog a worker publishes as seldom as
-    every two seconds, so throughput is only that exact.
+    They share the machine's cores with the broker and the producer.
     """
     clusters = {}
     for name in (f"cluster-{number}" for number in count()):

@@ -155,9 +155,14 @@ class SystemAgent:
             self.folded.clear()
             began = process_time()
             await self.publish()
-            # In a backlog, spend a tenth of the time on this, but keep the tables moving.
-            behind = any(self._app.log_end(tp) > offset for tp, offset in self.resume_offsets().items())
-            await asyncio.sleep(min(2.0, 0.25 + 10 * (process_time() - began)) if behind else 0.05)
+            # While a backlog lasts, spend a twentieth of the time on this, but keep the tables moving.
+            due = monotonic() + min(5.0, 0.25 + 20 * (process_time() - began))
+            await asyncio.sleep(0.05)
+            while monotonic() < due and self._is_behind():
+                await asyncio.sleep(0.05)
+
+    def _is_behind(self) -> bool:
+        return any(self._app.log_end(tp) > offset for tp, offset in self.resume_offsets().items())
 
     async def publish(self, *, stopping: bool = False) -> None:
         async with self.busy:

@@ -143,7 +143,7 @@ class App(faust.App):
     def crash_reason_of_any(self) -> BaseException | None:
         """A service that crashes stops itself and its parents, but not the process."""
         services: list[Any] = [self, self.consumer, self._fetcher, self._consumer_thread(), self._recovery]
-        return next((service._crash_reason for service in services if service.crashed), None)
+        return next((service.crash_reason for service in services if service.crashed), None)
 
     def recovery_progress(self) -> int:
         """A number that changes while changelogs are being read."""

@@ -33,7 +33,7 @@ def test_the_release_is_the_one_that_was_read():
         (Recovery.on_recovery_completed, "consumer.perform_seek()"),
         (Recovery.__init__, "self.active_offsets"),
         (Store.on_recovery_completed, "self._key_partition"),
-        (Service._crash, "_crash_reason"),
+        (Service._crash, "self.crash_reason = reason"),
         (AIOKafkaConsumer.start, "self._fetcher = Fetcher"),
         (Fetcher.__init__, "self._fetch_max_wait_ms"),
         (Fetcher.__init__, "self._prefetch_backoff"),

@@ -22,7 +22,7 @@ _PREEMPTOR_UID = re.compile(r"\(UID: ([^,)\s]+)")
 _ABSENT = WorkloadCondition()
 
 # Gives back the first of equal values, so that a million Workloads hold a few thousand tuples between them.
-_shared: Any = lru_cache(maxsize=1 << 14)(lambda value: value)
+_shared: Any = lru_cache(maxsize=1 << 15)(lambda value: value)
 
 
 class Place(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
@@ -179,7 +179,7 @@ def holdings(workload: Workload) -> Sequence[Row]:
     return _holdings(workload.place.cluster_queue, workload.stage.active, workload.stage.admitted, workload.amounts)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1 << 15)  # enough for a thousand queues
 def _holdings(queue: str, active: bool, admitted: bool, amounts: Amounts) -> Sequence[Row]:
     rows: list[Row] = [(families.RESOURCE_SECONDS, (queue, flavor, name), amount) for flavor, name, amount in amounts]
     if active:
