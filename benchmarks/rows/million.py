@@ -31,7 +31,7 @@ def million(rig):
     restarts = []
     with rig.deployment() as deployment:
         worker = deployment.worker()
-        for what, part in ("the list", log.listed), ("twice as many events", log.backlog):
+        for what, part in ("the list", log.listed), ("later events", log.backlog):
             values, total, began = _multiplied(part), 0, perf_counter()
             while some := list(islice(values, 100_000)):
                 deployment.append({"": some})
@@ -49,7 +49,7 @@ def million(rig):
             deployment.await_served(worker)
             restarts.append(perf_counter() - began)
             assert eventually(worker.metrics, PATIENCE_SECONDS) == served, "a restart changed what is served"
-        yield Result("Restart, with a 3 times longer log", restarts[1], "s", "after the list", restarts[0])
+        yield Result("Restart, after those events too", restarts[1], "s", "after the list", restarts[0])
         require_equal("kubefold", compared(worker.series()), {name: _COPIES * n for name, n in log.expected.items()})
 
         sleep(10)
