@@ -2,6 +2,8 @@
 
 import logging
 import shlex
+import shutil
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -102,10 +104,12 @@ def _announce(worker: "Worker", text: str, stop: threading.Event) -> None:
 def _welcome(url: str, connection: "Connection") -> str:
     prefix = connection.layout.prefix
     source = shlex.join(["--broker", connection.broker, *(["--topic-prefix", prefix] if prefix != "kubefold" else [])])
+    # After `make demo`, the command is in a virtual environment that is not on the PATH.
+    program = "kubefold" if shutil.which("kubefold") else shlex.quote(str(Path(sys.executable).with_name("kubefold")))
     return (
         f"{url}/\n\n"
         "Open that page, or try these in another terminal. Ctrl-C stops the demo.\n"
         f"  curl {url}/metrics\n"
-        f"  kubefold usage {source} --from 1h --by cluster_queue\n"
-        f"  kubefold explain 'kueue_admitted_active_workloads{{cluster_queue=\"vision\"}}' {source}"
+        f"  {program} usage {source} --from 1h --by cluster_queue\n"
+        f"  {program} explain 'kueue_admitted_active_workloads{{cluster_queue=\"vision\"}}' {source}"
     )

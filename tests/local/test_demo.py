@@ -24,7 +24,7 @@ def test_demo_serves_a_moving_cluster_with_a_past_and_leaves_nothing_behind(kube
     first = scrape(f"{url}/metrics")  # No retry: the URL is printed only once this works.
     assert total(first, "kueue_admitted_workloads_total") > 300
     assert "15 of 15 sources current" in scrape(url)
-    suggested = re.findall(r"^  kubefold (.*)", demo.log(), re.M)
+    suggested = re.findall(r"^  \S*kubefold (.*)", demo.log(), re.M)
     usage, explanation = (kubefold.run(*shlex.split(command)) for command in suggested)
     assert usage.returncode == 0 and "nvidia.com/gpu" in usage.stdout
     assert explanation.returncode == 0 and "Workload vision-" in explanation.stdout
