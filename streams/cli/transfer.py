@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryFile
-from time import time_ns
 
 import click
 
@@ -13,6 +12,7 @@ from streams.cli.progress import progress
 from streams.fold.records import Record, Seen
 from streams.log import codec
 from streams.log.admin import Admin
+from streams.log.clock import now_ms
 from streams.log.connection import Connection
 from streams.log.files import record_line, write_records
 from streams.log.writer import Message, Writer, message_for
@@ -56,7 +56,7 @@ def publish(files: tuple[Path, ...], connection: Connection, cluster: str, rules
 
 def _not_in_the_future(records: Iterator[Record]) -> Iterator[Record]:
     """A fold's time never runs backwards, so one mistyped year would stop it, and `trim`, until that year came."""
-    now, moved = time_ns() // 1_000_000, 0
+    now, moved = now_ms(), 0
     for record in records:
         if record.time > now + _CLOCK_SKEW_MS and (type(record) is Seen or getattr(record, "epoch", None) == 0):
             record.time, moved = now, moved + 1

@@ -18,6 +18,8 @@ from streams.log.writer import Message
 
 log = logging.getLogger(__name__)
 
+Advance = Callable[[int], object]
+
 
 class MissingRecords(UserError):
     def __init__(self, layout: Layout, place: Place, start: int) -> None:
@@ -106,9 +108,7 @@ class KafkaLog:
         """In records, less those of snapshots."""
         return sum(span.end - span.start for span in self.spans.values())
 
-    def records(
-        self, ends: Mapping[Place, int] | None = None, advance: Callable[[int], object] = int
-    ) -> Iterator[Record]:
+    def records(self, ends: Mapping[Place, int] | None = None, advance: Advance = int) -> Iterator[Record]:
         """Partition after partition, up to `ends` if given. `advance` is told how many were read."""
         for place in self.spans if ends is None else ends:
             start, restored = self.origin(place)

@@ -1,6 +1,6 @@
 """Bounding the log. Nothing is deleted before it is safe in two other places."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from streams.fold import records
@@ -10,12 +10,10 @@ from streams.fold.state import State
 from streams.fold.system import System
 from streams.log.admin import Admin
 from streams.log.connection import Connection
-from streams.log.events import KafkaLog, decode_messages
+from streams.log.events import Advance, KafkaLog, decode_messages
 from streams.log.files import write_records
 from streams.log.layout import Place
 from streams.log.writer import Writer
-
-Advance = Callable[[int], object]
 
 
 def trim(

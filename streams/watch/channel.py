@@ -1,17 +1,13 @@
 """The way into the log for one cluster and system."""
 
 import threading
-import time
 
 from streams.fold.records import Record
 from streams.log import codec
+from streams.log.clock import now_ms
 from streams.log.layout import Layout, place_of
 from streams.log.writer import Message
 from streams.watch.outbox import Outbox
-
-
-def wall_clock() -> int:
-    return time.time_ns() // 1_000_000
 
 
 class Channel:
@@ -29,7 +25,7 @@ class Channel:
         self._time = 0
 
     def now(self) -> int:
-        self._time = max(self._time, wall_clock())
+        self._time = max(self._time, now_ms())
         return self._time
 
     def write(self, record: Record) -> None:

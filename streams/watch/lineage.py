@@ -6,7 +6,7 @@ import threading
 from msgspec.structs import replace
 
 from streams.errors import UserError
-from streams.watch.channel import wall_clock
+from streams.log.clock import now_ms
 from streams.watch.formats import Binding, Identity
 from streams.watch.outbox import Outbox
 from streams.watch.positions import Positions
@@ -23,7 +23,7 @@ class Lineage:
         self._lock = threading.Lock()
         stored = positions.binding()
         # Watchers that first started together each began an epoch.
-        epoch = max(stored.epoch if stored else 0, positions.latest_epoch()) or wall_clock()
+        epoch = max(stored.epoch if stored else 0, positions.latest_epoch()) or now_ms()
         self.binding = Binding(v=1, identity=identity, epoch=epoch, restores=stored.restores if stored else 0)
         if stored and not stored.identity.matches(identity):
             if not rebind:
@@ -50,4 +50,4 @@ class Lineage:
 
     def _begin_epoch(self) -> None:
         ended = self.binding.epoch
-        self.binding = replace(self.binding, epoch=max(wall_clock(), ended + 1), restores=ended)
+        self.binding = replace(self.binding, epoch=max(now_ms(), ended + 1), restores=ended)

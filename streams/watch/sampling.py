@@ -19,6 +19,7 @@ from streams.exposition.parse import Family, Scrape, parse
 from streams.fold.labels import label_pairs
 from streams.fold.records import FORMAT, Modified, Record
 from streams.log import codec
+from streams.log.clock import now_ms
 from streams.systems.sampled import SAMPLE
 from streams.systems.sampled.presets import NFD_BUILD_INFO
 from streams.systems.sampled.sample import LARGEST, FamilyType, Sample, SampledFamily, SampledSeries, counts_of
@@ -76,7 +77,7 @@ def _take(target: Target, attempt: Sample) -> tuple[Sample, msgspec.Raw]:
 
 
 def _finished(taken: Sample) -> tuple[Sample, msgspec.Raw]:
-    taken = replace(taken, finished=max(taken.started, time.time_ns() // 1_000_000))
+    taken = replace(taken, finished=max(taken.started, now_ms()))
     return taken, codec.encode_object(msgspec.to_builtins(taken))
 
 

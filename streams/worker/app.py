@@ -12,7 +12,7 @@ A table holds, for each partition that this worker owns, checkpoints and totals 
 import asyncio
 import logging
 from collections.abc import AsyncIterable, Callable, Mapping
-from time import monotonic, process_time, time_ns
+from time import monotonic, process_time
 from typing import Any
 
 import faust
@@ -21,6 +21,7 @@ from faust.types import TP
 
 from streams.fold.system import System
 from streams.log import chunks
+from streams.log.clock import now_ms
 from streams.log.connection import Connection, access_denied
 from streams.log.events import KafkaLog
 from streams.log.layout import PARTITIONS, Place
@@ -129,7 +130,7 @@ class SystemAgent:
             table = self._values()
             for number, partition in self._partitions.items():
                 partition.check_table(table)
-                self._deletions[number] = partition.abandoned(table, _now())
+                self._deletions[number] = partition.abandoned(table, now_ms())
         except Exception as error:
             self._fail(error)
 
@@ -170,7 +171,7 @@ class SystemAgent:
 
     async def _publish(self, partition: Partition, stopping: bool) -> None:
         """The steps are in the order of docs/guarantees.md, which says what a crash after each one does."""
-        number, now = partition.place.partition, _now()
+        number, now = partition.place.partition, now_ms()
         try:
             # 1. The series that changed.
             if totals := partition.totals(now):
@@ -212,7 +213,3 @@ class SystemAgent:
 
     def _values(self) -> chunks.Values:
         return chunks.Values(contents(self.table).items())
-
-
-def _now() -> int:
-    return time_ns() // 1_000_000

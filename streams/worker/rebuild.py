@@ -1,15 +1,13 @@
 """Recomputing the tables from the log, and comparing them with it."""
 
-from collections.abc import Callable
-from time import time_ns
-
 from streams.errors import UserError
 from streams.exposition.diff import changed_series
 from streams.exposition.tables import Export, Table, render, table_of
 from streams.fold.records import FORMAT
 from streams.fold.state import State
+from streams.log.clock import now_ms
 from streams.log.connection import Connection
-from streams.log.events import KafkaLog, MissingRecords
+from streams.log.events import Advance, KafkaLog, MissingRecords
 from streams.log.layout import Place
 from streams.log.reader import Reader
 from streams.log.writer import Message, Writer
@@ -18,14 +16,13 @@ from streams.worker import control
 from streams.worker.partition import Partition
 from streams.worker.replica import Replica
 
-Advance = Callable[[int], object]
 _EVERYTHING = Export(series_limit=1 << 62)
 
 
 def rebuild(connection: Connection, rules: Rules, log: KafkaLog, after: int, advance: Advance) -> None:
     """Write a new generation, and only then name it the present one: a rebuild that dies has changed nothing."""
     layout = connection.layout
-    number = max(after + 1, time_ns() // 1_000_000)
+    number = max(after + 1, now_ms())
     identity = control.identity(layout, log.topic_ids)
     generation = control.generation(rules.digest, identity, number)
     with Writer(connection) as writer:
@@ -34,7 +31,7 @@ def rebuild(connection: Connection, rules: Rules, log: KafkaLog, after: int, adv
             for messages in log.messages(place, partition.offset):
                 partition.fold(messages)
                 advance(len(messages))
-            now = time_ns() // 1_000_000
+            now = now_ms()
             writes = partition.totals(now) + partition.checkpoint(now)
             writer.write(Message(layout.changelog(place.system), place.partition, *write) for write in writes)
         writer.write([control.message(layout, identity), control.message(layout, control.Rebuild(FORMAT, number))])

@@ -11,10 +11,10 @@ from streams.local.simulation import NFD, Capsule, Katib, Kueue, Pods, Simulatio
 from streams.local.simulation.watcher import SimulatedWatcher
 from streams.log import codec
 from streams.log.admin import Admin, Span
+from streams.log.clock import now_ms
 from streams.log.connection import Connection, KafkaUnavailable
 from streams.log.reader import Reader
 from streams.log.writer import Writer, message_for
-from streams.watch.channel import wall_clock
 
 log = logging.getLogger(__name__)
 
@@ -41,11 +41,11 @@ class Feed:
 
     def __init__(self, connection: Connection, systems: Mapping[str, System]) -> None:
         self._connection = connection
-        self._watcher = demo_watcher(systems, wall_clock(), _logged_until(connection))
+        self._watcher = demo_watcher(systems, now_ms(), _logged_until(connection))
 
     def publish_past(self) -> None:
         with Writer(self._connection) as writer:
-            writer.write(message_for(each, self._connection.layout) for each in self._watcher.records(wall_clock()))
+            writer.write(message_for(each, self._connection.layout) for each in self._watcher.records(now_ms()))
 
     def run(self, stop: threading.Event) -> None:
         """What Kafka did not acknowledge is sent again: the cursors make repeats harmless."""
@@ -54,7 +54,7 @@ class Feed:
             try:
                 with Writer(self._connection, timeout=5) as writer:
                     while not stop.wait(0.5):
-                        unsent = unsent or list(self._watcher.records(wall_clock()))
+                        unsent = unsent or list(self._watcher.records(now_ms()))
                         writer.write(message_for(record, self._connection.layout) for record in unsent)
                         unsent = []
             except KafkaUnavailable as error:
