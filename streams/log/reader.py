@@ -14,6 +14,10 @@ from streams.errors import UserError
 from streams.log.admin import Span
 from streams.log.connection import Connection
 
+# A worker's fetch outlasts the pause between a watcher's writes, or every second one would come back empty.
+FETCH_WAIT_MS = 600
+# aiokafka goes through all its partitions this often, besides whenever something has happened to one.
+IDLE_REVIEW_MS = 5000
 _PATIENCE_SECONDS = 30
 T = TypeVar("T")
 

@@ -39,7 +39,7 @@ class Writer:
                 acks="all",
                 enable_idempotence=True,
                 compression_type="zstd",
-                batch_size=256 << 10,
+                batch_size=1 << 20,
                 linger_ms=1000,  # `write` flushes, so this only keeps batches whole
                 max_request_size=2 * codec.MAX_OBJECT_BYTES,
                 allow_auto_create_topics=False,

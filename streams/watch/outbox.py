@@ -15,8 +15,8 @@ from streams.log.writer import Message, Writer
 
 log = logging.getLogger(__name__)
 
-# A produce request costs as much as dozens of records, so requests keep this far apart.
-_SPACING_SECONDS = 0.25
+# A produce request costs watcher and workers as much as a hundred records, so they keep this far apart.
+_SPACING_SECONDS = 0.5
 _WRITE_BYTES = 4 << 20
 _WRITE_TIMEOUT_SECONDS = 10
 _TOPIC_CHECK_SECONDS = 15

@@ -17,6 +17,8 @@ from aiokafka import TopicPartition
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 
+from streams.log.reader import FETCH_WAIT_MS, IDLE_REVIEW_MS
+
 # Faust drops a record whose offset is below one that it has seen, even after a seek. Batches all get this one.
 _BATCH_OFFSET = 1 << 62
 # A round of fetching, folding and publishing costs as much as a hundred events, so let events gather.
@@ -46,7 +48,8 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         await super().on_start()
         # Faust fixes the wait at 1.5 s, and a partition that is resumed or drained sits it out.
         fetcher = self._ensure_consumer()._fetcher
-        fetcher._fetch_max_wait_ms, fetcher._prefetch_backoff = 500, 1.0
+        fetcher._fetch_max_wait_ms, fetcher._prefetch_backoff = FETCH_WAIT_MS, 1.0
+        fetcher._fetcher_timeout = IDLE_REVIEW_MS / 1000
 
     async def _fetch_records(
         self, consumer: Any, active_partitions: set[TP], timeout: float | None = None, max_records: int | None = None

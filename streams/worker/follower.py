@@ -16,7 +16,7 @@ from aiokafka.errors import KafkaError
 
 from streams.log.connection import Connection
 from streams.log.layout import Place
-from streams.log.reader import new_consumer, stop_consumer
+from streams.log.reader import FETCH_WAIT_MS, IDLE_REVIEW_MS, new_consumer, stop_consumer
 from streams.worker import control
 from streams.worker.changelog import Generation
 from streams.worker.replica import Changelog, Replica
@@ -63,7 +63,11 @@ class Follower:
         """Until cancelled. It outlasts any outage of Kafka."""
         while True:
             consumer = new_consumer(
-                self._connection, auto_offset_reset="earliest", fetch_max_wait_ms=500, retry_backoff_ms=250
+                self._connection,
+                auto_offset_reset="earliest",
+                fetch_max_wait_ms=FETCH_WAIT_MS,
+                consumer_timeout_ms=IDLE_REVIEW_MS,
+                retry_backoff_ms=250,
             )
             try:
                 await until_one_ends(self._follow(consumer), patience=1)

@@ -37,6 +37,7 @@ def test_the_release_is_the_one_that_was_read():
         (AIOKafkaConsumer.start, "self._fetcher = Fetcher"),
         (Fetcher.__init__, "self._fetch_max_wait_ms"),
         (Fetcher.__init__, "self._prefetch_backoff"),
+        (Fetcher.__init__, "self._fetcher_timeout"),
         (GroupCoordinator.check_errors, "raise exc"),
         (GroupCoordinator._maybe_leave_group, "LeaveGroupRequest"),
         (aiokafka.client.AIOKafkaClient._metadata_update, "MetadataRequest("),
