@@ -46,7 +46,8 @@ def _fold(system, log):
     # A worker looks at the gauges from time to time, and only then are they worked out.
     for start in range(0, len(log.backlog), 1000):
         state.fold(map(codec.decode, log.backlog[start : start + 1000]))
-        list(state.changes())
+        for change in state.changes():
+            list(change.series)
     micros = 1e6 * (process_time() - began) / len(log.backlog)
     gc.unfreeze()
     return micros, series(b"".join(render([table_of(state)], Export())).decode(), "bench_")

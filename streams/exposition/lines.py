@@ -1,8 +1,8 @@
 """Changed series as lines of Prometheus text. Each line is written once, when its series changes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, islice
 from math import isfinite
 from typing import Any
 
@@ -11,11 +11,14 @@ import msgspec
 from streams.exposition.clashes import SAMPLED
 from streams.fold import health
 from streams.fold.labels import escape, label_pairs, label_text
-from streams.fold.metrics import Histogram, Labels, Metric
+from streams.fold.metrics import Histogram, Labels, Metric, OwnedReading
 from streams.fold.state import Changed
-from streams.fold.stores import Distribution
+from streams.fold.stores import Distribution, Value
 
 Pairs = tuple[tuple[str, str], ...]
+
+CUT = "\n"  # No label has one: it is escaped.
+_PATCH_SERIES = 2048  # so that all the series of a large state can pass through little memory
 
 
 class Family(msgspec.Struct, frozen=True):
@@ -29,7 +32,8 @@ class Patch(msgspec.Struct):
     """Changes to one section of a family: the series that one cluster and system gives it.
 
     A series' text is split in two. The head names it, and is the start of no other; the tail has its
-    value, or is None if the series is gone. A histogram's tail holds all of its further lines.
+    value, or is None if the series is gone. A histogram's tail holds all of its further lines. Two `CUT`s
+    in a head, which are no part of the text, set off the labels that series of other families are likely to share.
     """
 
     family: Family
@@ -37,27 +41,41 @@ class Patch(msgspec.Struct):
     series: dict[str, str | None]
 
 
-def patches(changes: Iterable[Changed], extra_labels: Pairs = ()) -> list[Patch]:
-    made: dict[tuple[str, str], Patch] = {}
+def patches(changes: Iterable[Changed], extra_labels: Pairs = ()) -> Iterator[Patch]:
+    sampled: dict[tuple[str, str], Patch] = {}
     for metric, system, cluster, series in changes:
         added = (*extra_labels, ("cluster", cluster)) if cluster else extra_labels
-        # Malformed records belong to no cluster, and each partition counts its own.
-        section = f"{series[0][0][1] if metric is health.MALFORMED else cluster} {system}"
-        if metric.mark == "sampled":
-            section = f"{SAMPLED}{metric.type} {section}"
         family = Family(metric.name, metric.type, metric.help, metric.upstream)
-        texts = made.setdefault((metric.name, section), Patch(family, section, {})).series
-        name, write_labels = metric.name, _label_writer(metric, added)
+        unread = iter(series)
+        while some := list(islice(unread, _PATCH_SERIES)):
+            # Malformed records belong to no cluster, and each partition counts its own.
+            section = f"{some[0][0][1] if metric is health.MALFORMED else cluster} {system}"
+            if metric.mark == "sampled":
+                section = f"{SAMPLED}{metric.type} {section}"
+                patch = sampled.setdefault((metric.name, section), Patch(family, section, {}))
+                _write(patch.series, metric, added, some)
+            else:
+                yield Patch(family, section, _write({}, metric, added, some))
+    yield from sampled.values()
+
+
+def _write(
+    texts: dict[str, str | None], metric: Metric, added: Pairs, series: list[tuple[Labels, Value | None]]
+) -> dict[str, str | None]:
+    """A sampled family whose buckets or help changed has two metrics for one head: the living one wins."""
+    name, write_labels = metric.name, _label_writer(metric, added)
+    if isinstance(metric, Histogram):
         for labels, value in series:
             text = write_labels(labels)
-            if isinstance(metric, Histogram):
-                head = f'{name}_bucket{{{text}{"," if text else ""}le="'
-                # A sampled histogram whose buckets changed has two metrics for one head: the living one wins.
-                texts[head] = _tail(metric, head, text, value) if type(value) is Distribution else texts.get(head)
-            else:
-                head = f"{name}{{{text}}} " if text else f"{name} "
-                texts[head] = texts.get(head) if value is None else f"{number(value)}\n"
-    return list(made.values())
+            head = f'{name}_bucket{{{CUT}{text}{CUT}{"," if text else ""}le="'
+            texts[head] = _tail(metric, text, value) if type(value) is Distribution else texts.get(head)
+    else:
+        cut = "" if isinstance(metric, OwnedReading) else CUT
+        for labels, value in series:
+            text = write_labels(labels)
+            head = f"{name}{{{cut}{text}{cut}}} " if text else f"{name} "
+            texts[head] = texts.get(head) if value is None else f"{number(value)}\n"
+    return texts
 
 
 def number(value: Any) -> str:
@@ -72,20 +90,22 @@ def _to_float(value: int) -> float:
     return float(value) if value.bit_length() < 1024 else float("inf") if value > 0 else float("-inf")
 
 
-def _tail(metric: Histogram, head: str, text: str, value: Distribution) -> str:
-    totals = list(accumulate(value.counts))
-    buckets = head.join([f'{bound}"}} {total}\n' for bound, total in zip(_bounds(metric), totals, strict=True)])
-    braces = f"{{{text}}}" if text else ""
-    return f"{buckets}{metric.name}_sum{braces} {number(value.sum)}\n{metric.name}_count{braces} {totals[-1]}\n"
+def _tail(metric: Histogram, text: str, value: Distribution) -> str:
+    name, totals = metric.name, tuple(accumulate(value.counts))
+    inside, braces = (f"{text},", f"{{{text}}}") if text else ("", "")
+    buckets = f'{name}_bucket{{{inside}le="'.join((_bucket_endings(metric) % totals).split("|"))
+    return f"{buckets}{name}_sum{braces} {number(value.sum)}\n{name}_count{braces} {totals[-1]}\n"
 
 
 @lru_cache(maxsize=1024)
-def _bounds(metric: Histogram) -> list[str]:
-    return [*map(number, metric.buckets), "+Inf"]
+def _bucket_endings(metric: Histogram) -> str:
+    return "|".join(f'{bound}"}} %d\n' for bound in (*map(number, metric.buckets), "+Inf"))
 
 
 @lru_cache(maxsize=16384)
 def _label_writer(metric: Metric, added: Pairs) -> Callable[[Any], str]:
+    if isinstance(metric, OwnedReading):
+        return _owned_label_writer(metric.slot, added)
     if metric.labels is None:
         return _free_label_writer(added)
     own = {name: f"{{{index}}}" for index, name in enumerate(metric.labels)}
@@ -109,11 +129,27 @@ def _free_label_writer(added: Pairs) -> Callable[[str], str]:
     ours = label_text(added)
 
     def write(text: str) -> str:
-        if any(f'{name}="' in text for name, _ in added):
+        if _clashes(text, added):
             return label_text(_merged(label_pairs(text), added).items())
         return f"{ours},{text}" if text else ours
 
     return write
+
+
+def _owned_label_writer(slot: str, added: Pairs) -> Callable[[tuple[str, str]], str]:
+    """Its text has the `CUT`s."""
+    write_free = _free_label_writer(added)
+
+    def write(labels: tuple[str, str]) -> str:
+        pattern, owner = labels
+        text = pattern.replace(slot, f"{CUT}{owner}{CUT}")
+        return write_free(text.replace(CUT, "") if _clashes(text, added) else text) if added else text
+
+    return write
+
+
+def _clashes(text: str, added: Pairs) -> bool:
+    return any(f'{name}="' in text for name, _ in added)
 
 
 def _merged(own: dict[str, str], added: Iterable[tuple[str, str]]) -> dict[str, str]:

@@ -1,10 +1,15 @@
 """Label sets as the text that stands between the braces of a series."""
 
 import re
-from collections.abc import Iterable
+import sys
+from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 _PAIR = re.compile(r'([^=,]+)="((?:[^"\\]|\\.)*)"')
 _ESCAPED = re.compile(r"\\(.)")
+
+# Gives back the first of equal strings. Python 3.12 before 3.12.7 never frees one that it has interned.
+shared: Callable[[str], str] = lru_cache(1 << 16)(str) if (3, 12) <= sys.version_info < (3, 12, 7) else sys.intern
 
 
 def escape(value: str) -> str:

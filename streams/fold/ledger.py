@@ -120,8 +120,8 @@ class Ledger:
     def series_count(self) -> int:
         return sum(len(store.cells) for store in self._stores.values() if isinstance(store, Store))
 
-    def drain(self, *, everything: bool = False) -> Iterator[tuple[Metric, list[tuple[Labels, Value | None]]]]:
-        """The series that changed since the last call, with None for those that are gone."""
+    def drain(self, *, everything: bool = False) -> Iterator[tuple[Metric, Iterable[tuple[Labels, Value | None]]]]:
+        """The series that changed since the last call, with None for those that are gone. Read them at once."""
         time_passed, self._drained_at = self.clock.now != self._drained_at, self.clock.now
         for store in list(self._stores.values()):
             if not isinstance(store, Store):
@@ -129,9 +129,8 @@ class Ledger:
             if time_passed and isinstance(store, stores.IntegralStore):
                 store.mark_growing()
             dirty, store.dirty = store.dirty, set()
-            cells, value = store.cells, store.value
-            if chosen := cells if everything else dirty:
-                yield store.metric, [(key, value(cells[key]) if key in cells else None) for key in chosen]
+            if chosen := store.cells if everything else dirty:
+                yield store.metric, store.series(chosen)
 
     def accumulating(self) -> list[AccumulatingStore]:
         return [store for store in self._stores.values() if isinstance(store, AccumulatingStore)]

@@ -48,6 +48,17 @@ class Reading(Metric):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
+class OwnedReading(Reading):
+    """For series of single objects, of which there are so many that none should have a text of its own.
+
+    A row's labels are `(pattern, owner)`: the text is the pattern, with the owner in the place of `slot`.
+    Many objects share a pattern, and all the series of one object share its owner.
+    """
+
+    slot: str
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class StickyGauge(Metric):
     """A gauge whose series stays, at 0, after its last row, until a `Forget`. For `Kind.holdings` only."""
 

@@ -30,7 +30,7 @@ class Changed(NamedTuple):
     metric: Metric
     system: str
     cluster: str
-    series: list[tuple[Labels, Value | None]]
+    series: Iterable[tuple[Labels, Value | None]]  # to be read once, before the state changes
 
 
 class State:

@@ -2,10 +2,10 @@
 
 from bisect import bisect_left
 from collections import Counter as Multiset
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, MutableMapping
 from typing import Any, NamedTuple
 
-from streams.fold.metrics import Histogram, Labels, Metric, Reading
+from streams.fold.metrics import Histogram, Labels, Metric, OwnedReading, Reading
 
 
 class Distribution(NamedTuple):
@@ -30,12 +30,41 @@ class Clock:
         self.now = 0
 
 
+class _ByOwner(MutableMapping[Any, Any]):
+    """A dict with the keys `(pattern, owner)`, that keeps no tuple for each."""
+
+    def __init__(self) -> None:
+        self._by_pattern: dict[str, dict[str, Any]] = {}
+
+    def get(self, labels: Any, default: Any = None) -> Any:
+        owners = self._by_pattern.get(labels[0])
+        return owners.get(labels[1], default) if owners else default
+
+    def __getitem__(self, labels: Any) -> Any:
+        return self._by_pattern[labels[0]][labels[1]]
+
+    def __setitem__(self, labels: Any, cell: Any) -> None:
+        self._by_pattern.setdefault(labels[0], {})[labels[1]] = cell
+
+    def __delitem__(self, labels: Any) -> None:
+        owners = self._by_pattern[labels[0]]
+        del owners[labels[1]]
+        if not owners:
+            del self._by_pattern[labels[0]]
+
+    def __iter__(self) -> Iterator[Any]:
+        return ((pattern, owner) for pattern, owners in self._by_pattern.items() for owner in owners)
+
+    def __len__(self) -> int:
+        return sum(map(len, self._by_pattern.values()))
+
+
 class Store:
     """`dirty` holds the labels of every series that may have changed since it was last emptied."""
 
     def __init__(self, metric: Metric) -> None:
         self.metric = metric
-        self.cells: dict[Labels, Any] = {}
+        self.cells: MutableMapping[Labels, Any] = _ByOwner() if isinstance(metric, OwnedReading) else {}
         self.dirty: set[Labels] = set()
 
     def add(self, labels: Labels, amount: Any) -> None:
@@ -46,6 +75,13 @@ class Store:
 
     def value(self, cell: Any) -> Value:
         raise NotImplementedError
+
+    def series(self, chosen: Iterable[Labels]) -> Iterator[tuple[Labels, Value | None]]:
+        """With None for those that are gone."""
+        find, value = self.cells.get, self.value
+        for labels in chosen:
+            cell = find(labels)
+            yield labels, None if cell is None else value(cell)
 
 
 class GaugeStore(Store):

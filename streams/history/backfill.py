@@ -135,7 +135,7 @@ class Backfill:
             if family.name == health.WITHHELD.name:
                 self._withheld.update(line.split(b'"')[1] for line in section.lines)
                 continue
-            text = text_of(section.stem, section.rests, family, self._export)
+            text = b"".join([text_of(parts, family, self._export) for parts in section.parts()])
             for time in times:
                 ending = b" %d.%03d\n" % divmod(time, 1000) if time % 1000 else b" %d\n" % (time // 1000)
                 self._samples.add(family, text.replace(b"\n", ending))

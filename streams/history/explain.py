@@ -79,7 +79,7 @@ class Explainer(Observer):
 
     def explanations(self, state: State, known: Iterable[Metric]) -> list[Explanation]:
         """Call it once, after the fold."""
-        changes = list(state.changes(everything=True))
+        changes = [change._replace(series=list(change.series)) for change in state.changes(everything=True)]
         self._selector.check([*known, *(change.metric for change in changes)])
         found = [
             each for change in changes if self._selector.names(change.metric) for each in self._explain(state, change)

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from functools import lru_cache
 
 from streams.errors import UserError
-from streams.exposition.lines import Family, patches
+from streams.exposition.lines import CUT, Family, patches
 from streams.exposition.tables import Export
 from streams.fold.labels import label_pairs
 from streams.fold.metrics import Histogram, Labels, Metric
@@ -60,8 +60,8 @@ class Selector:
 
 def label_set(metric: Metric, labels: Labels, cluster: str) -> str:
     """What stands between the series' braces in a scrape."""
-    (head,) = patches([Changed(metric, "", cluster, [(labels, None)])])[0].series
-    inside = head.partition("{")[2]
+    (head,) = next(patches([Changed(metric, "", cluster, [(labels, None)])])).series
+    inside = head.replace(CUT, "").partition("{")[2]
     return inside.removesuffix('le="').removesuffix(",") if isinstance(metric, Histogram) else inside[:-2]
 
 

@@ -62,7 +62,7 @@ class Values:
 
     def lines(self, name: str) -> Iterator[bytes]:
         with self._open(name) as reader:
-            yield from io.BufferedReader(reader, 1 << 20)
+            yield from io.BufferedReader(reader, 64 << 10)
 
     @contextmanager
     def _open(self, name: str) -> Iterator[zstandard.ZstdDecompressionReader]:

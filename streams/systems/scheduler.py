@@ -5,10 +5,10 @@ other than kube-scheduler's own, and so have other names. Its latency histograms
 """
 
 from collections.abc import Iterator
-from sys import intern
 
 from msgspec import field
 
+from streams.fold.labels import shared
 from streams.fold.metrics import Counter, Gauge, Histogram, Reading, Row
 from streams.fold.system import Context, Facts, Kind, System
 from streams.fold.views import Condition, Time, View, seconds
@@ -126,13 +126,13 @@ def read_pod(view: PodView, context: Context) -> Pod:
         elif condition.type == "DisruptionTarget":
             preempted = condition.status == "True" and condition.reason == "PreemptionByScheduler"
     spec, created = view.spec, view.metadata.creation_timestamp
-    scheduler = intern(spec.scheduler_name)
+    scheduler = shared(spec.scheduler_name)
     if spec.node_name:
         bound = scheduled.last_transition_time if scheduled.status == "True" else None
         waited = max(int((bound - created).total_seconds()), 0) if bound and created else None
         return Pod(scheduler, _BOUND, preempted, waited)
 
-    gates = tuple(dict.fromkeys([intern(gate.name) for gate in spec.scheduling_gates]))
+    gates = tuple(dict.fromkeys([shared(gate.name) for gate in spec.scheduling_gates]))
     was_gated, live, ungated_at = context.memo or (False, 0, None)
     if ungated_at is None and not gates:
         live, ungated_at = context.live, context.time

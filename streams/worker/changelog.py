@@ -54,6 +54,8 @@ class Name(NamedTuple):
 
 
 class Totals(msgspec.Struct):
+    """A step of a chain is one or more of these, as JSON Lines."""
+
     v: Literal[1]
     patches: list[Patch]
     malformed: list[tuple[int, str]]  # the offsets and causes of the latest malformed records

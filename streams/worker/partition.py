@@ -23,6 +23,8 @@ MIN_CHECKPOINT_RECORDS = 2000
 MIN_CHECKPOINT_MS = 10_000
 # Likewise a new chain begins once the steps of the last hold twice as many series as a first step would.
 MIN_CHAIN_STEPS, MAX_CHAIN_STEPS = 200, 2000
+# Totals are written and read a line at a time, so a first step needs no more memory than a later one.
+LINE_SERIES = 2048
 # Other rules may be those of the workers that a rolling update is still replacing.
 OTHER_GENERATION_GRACE_MS = 3_600_000
 
@@ -82,17 +84,29 @@ class Partition:
         last = self._totals
         if self.offset < max(self._floor, 1) or (last and last.offset == self.offset):
             return []
-        worthwhile = self._series_in_chain >= 2 * self.state.series_count()
-        if last is None or last.step >= (MIN_CHAIN_STEPS if worthwhile else MAX_CHAIN_STEPS):
+        if last is None or last.step >= MAX_CHAIN_STEPS or (last.step >= MIN_CHAIN_STEPS and self._is_chain_bloated()):
             name = self._new_name("totals", now)
         else:
             name = last._replace(step=last.step + 1, offset=self.offset, written=now)
-        changed = patches(self.state.changes(everything=not name.step))
-        series = sum(len(patch.series) for patch in changed)
-        self._series_in_chain = series + (self._series_in_chain if name.step else 0)
         self._totals = name
+        if not name.step:
+            self._series_in_chain = 0
+        return list(chunks.split(str(name), self._totals_lines(everything=not name.step)))
+
+    def _is_chain_bloated(self) -> bool:
+        return self._series_in_chain >= 2 * self.state.series_count()
+
+    def _totals_lines(self, *, everything: bool) -> Iterator[bytes]:
         malformed = [place for damage in self.state.damage.values() for place in damage.places]
-        return list(chunks.split(str(name), [codec.encode(Totals(FORMAT, changed, malformed))]))
+        line, series = Totals(FORMAT, [], malformed), 0
+        for patch in patches(self.state.changes(everything=everything)):
+            if series >= LINE_SERIES:
+                yield codec.encode_lines([line])
+                line.patches, series = [], 0
+            line.patches.append(patch)
+            series += len(patch.series)
+            self._series_in_chain += len(patch.series)
+        yield codec.encode_lines([line])
 
     def checkpoint(self, now: int, *, stopping: bool = False) -> list[Write]:
         last = self._checkpoint

@@ -57,9 +57,11 @@ class PartitionCopy:
                 self._apply(changelog, step)
 
     def _apply(self, changelog: Changelog, name: Name) -> None:
-        totals = codec.decode_as(changelog.values.read(str(name)), Totals)
-        self.table.apply(totals.patches)
-        self.malformed, self.at = totals.malformed, name
+        for line in changelog.values.lines(str(name)):
+            totals = codec.decode_as(line, Totals)
+            self.table.apply(totals.patches)
+            self.malformed = totals.malformed
+        self.at = name
 
 
 class Replica:

@@ -6,7 +6,7 @@ import pytest
 from prometheus_client.openmetrics.parser import text_string_to_metric_families as parse_openmetrics
 from prometheus_client.parser import text_string_to_metric_families as parse_text
 
-from streams.exposition.lines import Family, Patch, number
+from streams.exposition.lines import CUT, Family, Patch, number
 from streams.exposition.tables import Export, Table, render, table_of
 from streams.fold.state import State
 from streams.systems.registry import Rules
@@ -77,10 +77,20 @@ def test_numbers(value, text):
 @pytest.mark.parametrize("seed", range(5))
 def test_patches_of_any_size_leave_the_lines_that_a_dictionary_would(seed):
     chance, table, model = random.Random(seed), Table(), {}
+    befores, afters = ['m{a="1",', 'm{a="2",'], ["} ", ',z="1"} ', ',z="10"} ']
     for _ in range(15):
-        heads = [f'm{{n="{chance.randrange(3000)}"}} ' for _ in range(chance.choice([1, 10, 500, 5000]))]
-        changes = {head: chance.choice([None, f"{chance.randrange(100)}\n"]) for head in heads}
-        table.apply([Patch(Family("m", "gauge", "M."), "", changes)])
-        model = {head: tail for head, tail in (model | changes).items() if tail}
+        # With few owners, one has more series than a block is meant to hold.
+        owners = [f'n="{number}"' for number in range(chance.choice([2, 3000]))]
+        before = chance.choice([*befores, f'm{{a="{chance.randrange(10**6)}",'])
+        keys = [
+            (chance.choice(owners), before, chance.choice([*afters, f',y="{chance.randrange(2000)}"}} ']))
+            for _ in range(chance.choice([1, 10, 500, 8000]))
+        ]
+        changes = {key: chance.choice([None, f"{chance.randrange(100)}\n"]) for key in keys}
+        if chance.random() < 0.2:
+            changes = {key: None for key in model if chance.random() < 0.999}
+        heads = {CUT.join((before, owner, after)): tail for (owner, before, after), tail in changes.items()}
+        table.apply([Patch(Family("m", "gauge", "M."), "", heads)])
+        model = {key: tail for key, tail in (model | changes).items() if tail}
         lines = b"".join(render([table], Export())).decode().splitlines(keepends=True)[2:]
-        assert lines == sorted(head + tail for head, tail in model.items())
+        assert lines == [before + owner + after + tail for (owner, before, after), tail in sorted(model.items())]

@@ -31,7 +31,8 @@ def stored_values(broker, prefix):
             for batch in reader.messages(*events, reader.span(*events)):
                 yield from (("record", message.value) for message in batch)
             table = chunks.Values(reader.latest(layout.changelog(place.system), place.partition).items())
-            yield from ((Name.parse(name).role, table.read(name)) for name in table.names() if table.is_complete(name))
+            whole = filter(table.is_complete, table.names())
+            yield from ((Name.parse(name).role, line) for name in whole for line in table.lines(name))
         snapshots = chunks.Values(reader.latest(layout.snapshots).items())
         yield from (("record", line) for name in snapshots.names() for line in snapshots.lines(name))
         yield from ((f"control-{key.decode()}", value) for key, value in reader.latest(layout.control).items())

@@ -28,6 +28,7 @@ def small_values(monkeypatch):
     monkeypatch.setattr(partitions, "MIN_CHECKPOINT_RECORDS", 10)
     monkeypatch.setattr(partitions, "MIN_CHECKPOINT_MS", 0)
     monkeypatch.setattr(partitions, "MIN_CHAIN_STEPS", 3)
+    monkeypatch.setattr(partitions, "LINE_SERIES", 2)
 
 
 @pytest.fixture(scope="module")

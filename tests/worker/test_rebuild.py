@@ -34,8 +34,8 @@ def corrupt_the_tables(pipeline):
         values = chunks.Values(reader.latest(topic, KATIB.partition).items())
     last = max((name for name in map(Name.parse, values.names()) if name.role == "totals"), key=lambda name: name.step)
     first = codec.decode_as(values.read(str(last._replace(step=0))), Totals)
-    patch = next(patch for patch in first.patches if f"{CREATED} " in patch.series)
-    wrong = Totals(1, [msgspec.structs.replace(patch, series={f"{CREATED} ": "99\n"})], [])
+    (patch,) = (patch for patch in first.patches if CREATED.startswith(patch.family.name))
+    wrong = Totals(1, [msgspec.structs.replace(patch, series=dict.fromkeys(patch.series, "99\n"))], [])
     writes = chunks.split(str(last._replace(step=last.step + 1)), [codec.encode(wrong)])
     pipeline.write(*(Message(topic, KATIB.partition, *write) for write in writes))
 

@@ -1,8 +1,8 @@
 """The types that add objects up: count, sum, integral and transitions."""
 
-from sys import intern
 from typing import Any
 
+from streams.fold.labels import shared
 from streams.systems.custom import model
 from streams.systems.custom.elements import element_labeller, identifier, one_of, selector, test_of
 from streams.systems.custom.labelling import LabelSet, series_text
@@ -50,7 +50,7 @@ def transitions(index: int, rule: model.Transitions) -> Writer:
                 continue
             text = value if type(value) is str else as_text(value)
             if wanted is None or text in wanted:
-                token = intern(f"{prefix}{identify(key, element)}\n{text}" if identify else prefix + text)
+                token = shared(f"{prefix}{identify(key, element)}\n{text}" if identify else prefix + text)
                 labels = series_text(base | labels_of(key, element) if labels_of else base)
                 draft.marks.append((token, index, labels, 1))
 

@@ -6,9 +6,9 @@ definition, so that a changed metric inherits nothing.
 """
 
 from collections.abc import Callable
-from sys import intern
 from typing import Any
 
+from streams.fold.labels import shared
 from streams.fold.records import Added
 from streams.fold.system import Context
 from streams.systems.custom import model
@@ -41,7 +41,7 @@ def duration(index: int, definition: Definition, rule: model.Duration) -> Writer
         if identify:
             draft.memo += (digest, None, 0)  # says that this metric has seen the object
         for key, element in select(obj) if select else ((0, obj),):
-            name = intern(f"{digest} {identify(key, element)}") if identify else digest
+            name = shared(f"{digest} {identify(key, element)}") if identify else digest
             start, flags = earlier.get(name, (None, 0))
             reached = time_of_start(element, context)
             if reached is None:

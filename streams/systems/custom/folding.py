@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from streams.fold import metrics
 from streams.fold.metrics import Metric, Row
@@ -11,12 +11,23 @@ from streams.systems.custom import aggregates, durations, fields, model, per_obj
 from streams.systems.custom.definitions import ANY, Config, Definition, digest_of, matches
 from streams.systems.custom.elements import test_of
 from streams.systems.custom.labelling import Labeller, LabelSet, labeller
+from streams.systems.custom.owners import Owning, owning
+from streams.systems.custom.paths import Path
 from streams.systems.custom.sheet import Draft, Sheet, Writer
 from streams.systems.custom.storing import storing
 from streams.systems.custom.values import NANO
 
-Plan = tuple[list[tuple[Labeller, list[Writer]]], tuple[int, ...]]
-"""The metrics that a record has the fields for, grouped by their labels of the object; and the other metrics."""
+
+class _Group(NamedTuple):
+    """Metrics that take the same labels from the object as a whole."""
+
+    labels_of: Labeller
+    owning: Owning | None
+    writers: list[Writer]
+
+
+Plan = tuple[list[_Group], tuple[int, ...]]
+"""The metrics that a record has the fields for; and the other metrics."""
 
 
 class CustomSystem(System):
@@ -25,7 +36,10 @@ class CustomSystem(System):
         by_name: dict[str, list[Definition]] = {}
         for definition in config.definitions:
             by_name.setdefault(definition.name, []).append(definition)
-        self._families = {name: _family(each, config.helps[name]) for name, each in sorted(by_name.items())}
+        self._ownings = {name: owning(each) for name, each in by_name.items()}
+        self._families = {
+            name: _family(each, config.helps[name], self._ownings[name]) for name, each in sorted(by_name.items())
+        }
         self._kinds: dict[tuple[str, str, str], AnyKind | None] = {}
         named = [each for each in sorted(config.resources) if ANY not in (each.version, each.kind)]
         super().__init__(
@@ -52,7 +66,7 @@ class CustomSystem(System):
         if not (entries and version and name):
             return None
         definitions = self.definitions(group, version, name)
-        fold = _Fold(model.GroupVersionKind(group, version, name), definitions, self._families)
+        fold = _Fold(model.GroupVersionKind(group, version, name), definitions, self._families, self._ownings)
         read = {field for definition in definitions for field in definition.reads}
         kept = read | fields.ALWAYS_KEPT | {field for entry in entries for field in entry.keep}
         return Kind(
@@ -87,7 +101,7 @@ def plural_of(kind: str) -> str:
     return name if name.endswith("s") else f"{name}s"
 
 
-def _family(definitions: Sequence[Definition], help_text: str) -> Metric:
+def _family(definitions: Sequence[Definition], help_text: str, owned: Owning | None) -> Metric:
     name, digest = definitions[0].name, digest_of([each.digest for each in definitions])
     match rule := definitions[0].rule:
         case model.Count():
@@ -100,6 +114,8 @@ def _family(definitions: Sequence[Definition], help_text: str) -> Metric:
             return metrics.Counter(name, help_text, None, definition=digest)
         case model.Duration():
             return metrics.Histogram(name, help_text, None, scale=1000, buckets=rule.buckets, definition=digest)
+    if owned:
+        return metrics.OwnedReading(name, help_text, None, slot=owned.slot)
     return metrics.Reading(name, help_text, None)
 
 
@@ -138,11 +154,18 @@ class _Fold:
     """The functions of one `Kind`."""
 
     def __init__(
-        self, kind: model.GroupVersionKind, definitions: Sequence[Definition], families: dict[str, Metric]
+        self,
+        kind: model.GroupVersionKind,
+        definitions: Sequence[Definition],
+        families: dict[str, Metric],
+        ownings: dict[str, Owning | None],
     ) -> None:
         self._kind = kind
         self._definitions = definitions
         self._families = [families[definition.name] for definition in definitions]
+        self._group_keys = [(digest_of(self._labelling(each)), ownings[each.name]) for each in definitions]
+        owned = list(dict.fromkeys(key for key in self._group_keys if key[1]))
+        self._owner_places = [owned.index(key) if key[1] else None for key in self._group_keys]
         events = list(enumerate(_counted_at(definition.rule) for definition in definitions))
         self._counted_on_change = {index for index, event in events if event == "Changed"}
         self._counted_on_creation = {index for index, event in events if event != "Deleted"}
@@ -156,18 +179,24 @@ class _Fold:
             groups, unknown = plan = self._plan_for(tuple(context.kept or ()))
             self._last_plan = context.kept, plan
         draft = Draft(context)
-        for labels_of, writers in groups:
+        owners: tuple[str, ...] = ()
+        for labels_of, owned, writers in groups:
             base = labels_of(obj)
+            if owned:
+                owners += (owned.take(base),)
             for write in writers:
                 write(obj, base, draft)
-        return Sheet(tuple(draft.gauges), tuple(draft.marks), tuple(draft.holdings), unknown, tuple(draft.memo) or None)
+        memo = tuple(draft.memo) or None
+        return Sheet(tuple(draft.gauges), tuple(draft.marks), tuple(draft.holdings), unknown, memo, owners)
 
     def gauges(self, sheet: Sheet) -> list[Row]:
         flat: tuple[Any, ...] = sheet.gauges
         rows: list[Row] = []
         for at in range(0, len(flat), 3):
-            value = flat[at + 2]
-            rows.append((self._families[flat[at]], flat[at + 1], float(value) if type(value) is str else value))
+            index, labels, value = flat[at : at + 3]
+            if (place := self._owner_places[index]) is not None:
+                labels = labels, sheet.owners[place]
+            rows.append((self._families[index], labels, float(value) if type(value) is str else value))
         return rows
 
     def holdings(self, sheet: Sheet) -> list[Row]:
@@ -195,21 +224,23 @@ class _Fold:
 
     def _make_plan(self, kept_names: tuple[str, ...]) -> Plan:
         kept = [fields.parse_field(name) for name in kept_names]
-        groups: dict[str, tuple[Labeller, list[Writer]]] = {}
+        groups: dict[tuple[str, Owning | None], _Group] = {}
         unknown = []
-        for index, definition in enumerate(self._definitions):
+        for index, (definition, key) in enumerate(zip(self._definitions, self._group_keys, strict=True)):
+            if key not in groups:
+                paths, constants, keep_empty = self._labelling(definition)
+                groups[key] = _Group(labeller(paths, constants, keep_empty=keep_empty), key[1], [])
             needs = definition.needs
             if kept and not all(any(fields.covers(have, need, self._kind.kind) for have in kept) for need in needs):
                 unknown.append(index)
-                continue
-            # Prometheus takes an empty label for none, so in a sum the two must be one series.
-            keep_empty = not isinstance(definition.rule, model.Elements)
-            constants = self._kind_labels(definition) | definition.common_labels
-            key = digest_of([definition.labels_from_path, constants, keep_empty])
-            if key not in groups:
-                groups[key] = labeller(definition.labels_from_path, constants, keep_empty=keep_empty), []
-            groups[key][1].append(_writer(index, definition))
+            else:
+                groups[key].writers.append(_writer(index, definition))
         return list(groups.values()), tuple(unknown)
+
+    def _labelling(self, definition: Definition) -> tuple[dict[str, Path], dict[str, str], bool]:
+        # Prometheus takes an empty label for none, so in a sum the two must be one series.
+        keep_empty = not isinstance(definition.rule, model.Elements)
+        return definition.labels_from_path, self._kind_labels(definition) | definition.common_labels, keep_empty
 
     def _kind_labels(self, definition: Definition) -> dict[str, str]:
         kind = self._kind

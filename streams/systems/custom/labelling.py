@@ -7,10 +7,9 @@ series' text is one sort and one join away.
 import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from sys import intern
 from typing import Any
 
-from streams.fold.labels import escape
+from streams.fold.labels import escape, shared
 from streams.systems.custom.paths import Path, getter
 from streams.systems.custom.values import as_text
 
@@ -27,14 +26,18 @@ def label_name(text: str) -> str:
     return f"_{name}" if not name or name[0].isdigit() or name == "__name__" else name
 
 
+def copies_map(name: str) -> bool:
+    return name.startswith("*") or name.endswith("*")
+
+
 def label(name: str, value: str) -> LabelSet:
     name = label_name(name)
     return {name: f'{name}="{escape(value)}"'}
 
 
 def series_text(labels: LabelSet) -> str:
-    """Interned, so that an object's facts, its next version's and the series itself share one string."""
-    return intern(",".join(sorted(labels.values())))
+    """An object's facts, its next version's and the series itself all hold the same string."""
+    return shared(",".join(sorted(labels.values())))
 
 
 def labeller(paths: Mapping[str, Path], constants: Mapping[str, str], *, keep_empty: bool) -> Labeller:
@@ -44,7 +47,7 @@ def labeller(paths: Mapping[str, Path], constants: Mapping[str, str], *, keep_em
         fixed |= label(name, value) if value or keep_empty else {}
     copied, named = [], []
     for name, path in sorted(paths.items()):
-        if name.startswith("*") or name.endswith("*"):
+        if copies_map(name):
             copied.append((name[:-1] if name.endswith("*") else "", getter(path)))
         else:
             named.append((label_name(name), getter(path)))

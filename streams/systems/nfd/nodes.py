@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from sys import intern
 from typing import Any
 
 from msgspec import field
 
+from streams.fold.labels import shared
 from streams.fold.metrics import Counter, Gauge, Join, Read, Row, Tally
 from streams.fold.quantity import Quantity
 from streams.fold.system import KNOWN_KINDS, Context, Facts, Kind
@@ -111,13 +111,13 @@ def read_node(view: NodeView, context: Context) -> Node:
 
     def owned(annotation: str) -> list[str]:
         entries = listed.get(annotation, ())
-        return sorted({intern(key if "/" in key else f"feature.node.kubernetes.io/{key}") for key in entries})
+        return sorted({shared(key if "/" in key else f"feature.node.kubernetes.io/{key}") for key in entries})
 
     labels, capacity = view.metadata.labels, view.status.capacity
     taints = {_taint_identity(entry) for entry in listed.get("taints", ())}
     return Node(
         view.metadata.name,
-        {key: intern(labels[key]) for key in owned("feature-labels") if key in labels},
+        {key: shared(labels[key]) for key in owned("feature-labels") if key in labels},
         tuple(owned("feature-annotations")),
         {key: capacity[key].milli for key in owned("extended-resources") if key in capacity},
         tuple(sorted({(t.key, t.effect, t.value) for t in view.spec.taints if (t.key, t.effect) in taints})),

@@ -1,13 +1,12 @@
 """What the page shows. All of it is read from the lines that /metrics would serve."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple
 
 from streams.exposition.lines import Family
 from streams.exposition.sources import SourceHealth, source_health
-from streams.exposition.tables import Export, Section, Table, families
+from streams.exposition.tables import Export, Table, families
 from streams.fold import health
 from streams.fold.labels import escape, label_pairs, label_text
 from streams.fold.metrics import Metric
@@ -78,8 +77,9 @@ class Served(NamedTuple):
 class Scrape:
     """A copy of what /metrics serves now, which another thread may read while the tables change."""
 
-    def __init__(self, tables: Iterable[Table], export: Export) -> None:
+    def __init__(self, tables: list[Table], export: Export) -> None:
         self._export = export
+        self._sources = source_health(tables)
         self.families: dict[str, Served] = {}
         for family, sections in families(tables, export):
             lines: list[bytes] = []
@@ -100,13 +100,12 @@ class Scrape:
 
     def sources(self) -> list[SourceHealth] | None:
         """None unless all that tells of them is served: from a part, a source could seem well when it is not."""
-        table, withheld = Table(), self.withheld()
+        withheld = self.withheld()
         for metric in health.CURRENT, health.UNWATCHED, health.GAPS:
             family = Family(metric.name, metric.type, metric.help)
             if metric.name in withheld or not self._export.admits(family):
                 return None
-            table.sections[metric.name, ""] = Section(family, self.lines(metric))
-        return source_health([table])
+        return self._sources
 
 
 class Bar(NamedTuple):

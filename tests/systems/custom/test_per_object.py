@@ -9,7 +9,7 @@ import yaml
 from streams.fold.labels import label_pairs
 from streams.systems.custom.checking import check_config
 from tests.support.configs import rules_of, widget, widget_rules
-from tests.support.folding import added, deleted, exposition, fold, modified
+from tests.support.folding import added, deleted, exposition, fold, modified, to_records
 from tests.support.process import ROOT
 
 CONFORMANCE = Path(__file__).parent / "conformance"
@@ -86,3 +86,32 @@ def test_other_projects_files_load_with_no_finding():
     config, findings = check_config({path.name: path.read_bytes() for path in SAMPLES.glob("*.yaml")})
     assert findings == []
     assert {"gotk_resource_info", "kube_verticalpodautoscaler_labels"} <= set(config.helps)
+
+
+NAMED = "labelsFromPath: {name: [spec, alias], namespace: [spec, home]}"
+
+
+@pytest.mark.parametrize("cluster", ["", "east"])
+@pytest.mark.parametrize("own_label", ["a", "cluster", "name", "name_2", "namespace", "z"])
+@pytest.mark.parametrize("seed", range(3))
+def test_series_are_the_same_wherever_an_elements_label_sorts_among_the_objects(seed, own_label, cluster):
+    """The object's labels may be missing, or equal in several objects, or be replaced by the element's."""
+    chance, expected, events = random.Random(seed), {}, []
+    each = f"{{type: Gauge, gauge: {{path: [parts], valueFrom: [size], labelsFromPath: {{{own_label}: [tag]}}}}}}"
+    rules = widget_rules(f"{{name: size, {NAMED}, each: {each}}}")
+    for number in range(20):
+        spec = {key: chance.choice(["x", 'y"\n']) for key in ("alias", "home") if chance.random() < 0.7}
+        parts = [{"size": chance.randrange(100), **chance.choice([{}, {"tag": "x"}, {"tag": "z"}])} for _ in range(2)]
+        events.append(added(widget(f"w{number}", spec=spec, parts=parts)))
+        for part in parts:
+            named = [("name", spec.get("alias")), ("namespace", spec.get("home")), (own_label, part.get("tag"))]
+            labels = label_pairs(KIND) | {name: value for name, value in named if value}
+            if cluster:
+                labels |= {"exported_cluster": labels["cluster"]} if "cluster" in labels else {}
+                labels["cluster"] = cluster
+            key = tuple(sorted(labels.items()))
+            expected[key] = max(expected.get(key, 0), part["size"])
+
+    served = samples(exposition(*to_records(events, rules, cluster), rules=rules))
+
+    assert served == sorted(("size", list(labels), repr(float(size))) for labels, size in expected.items())
