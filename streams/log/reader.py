@@ -1,7 +1,7 @@
 """Reading Kafka partitions outside any consumer group. It uses aiokafka, which parses records in C."""
 
 import asyncio
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable, Iterable, Iterator
 from functools import partial
 from typing import Any, Self, TypeVar
 
@@ -33,6 +33,12 @@ def new_consumer(connection: Connection, **settings: Any) -> Any:
     return AIOKafkaConsumer(
         **connection.client_settings(), enable_auto_commit=False, request_timeout_ms=10_000, **settings
     )
+
+
+def look_up_topics(consumer: Any, topics: Iterable[str]) -> None:
+    """Call it after `assign`. Left to itself, aiokafka asks for one at a time, and each request waits out a fetch."""
+    for topic in topics:
+        consumer._client.add_topic(topic)
 
 
 async def stop_consumer(consumer: Any) -> None:

@@ -16,7 +16,7 @@ from aiokafka.errors import KafkaError
 
 from streams.log.connection import Connection
 from streams.log.layout import Place
-from streams.log.reader import FETCH_WAIT_MS, IDLE_REVIEW_MS, new_consumer, stop_consumer
+from streams.log.reader import FETCH_WAIT_MS, IDLE_REVIEW_MS, look_up_topics, new_consumer, stop_consumer
 from streams.worker import control
 from streams.worker.changelog import Generation
 from streams.worker.replica import Changelog, Replica
@@ -80,6 +80,7 @@ class Follower:
     async def _follow(self, consumer: Any) -> None:
         await consumer.start()
         consumer.assign([*self._places, self._control])
+        look_up_topics(consumer, {partition.topic for partition in self._events})
         for partition, offset in self._read_to.items():
             consumer.seek(partition, offset)
         await until_one_ends(self._read(consumer), self._probe(consumer), patience=0.1)

@@ -1,5 +1,6 @@
 """Workers on real Kafka."""
 
+import asyncio
 import gzip
 import socket
 import subprocess
@@ -13,6 +14,8 @@ from streams.log.layout import place_of
 from streams.log.reader import Reader
 from streams.log.writer import Message
 from streams.systems.registry import Rules
+from streams.worker import follower
+from streams.worker.changelog import Generation
 from tests.support import capsule, kueue
 from tests.support.certs import Authority
 from tests.support.folding import added, to_records
@@ -180,3 +183,17 @@ def test_a_port_in_use_and_no_broker_are_one_line_each(kubefold):
     for result, cause in (in_use, "address already in use"), (no_broker, f"no answer from Kafka at {nowhere}"):
         assert (result.returncode, result.stderr.count("\n")) == (2, 1)
         assert cause in result.stderr
+
+
+def test_a_view_of_quiet_tables_gets_current_however_long_a_fetch_waits(pipeline, monkeypatch):
+    """Requests share a connection with the fetch, so one for each topic would use up the time that a probe has."""
+    monkeypatch.setattr(follower, "FETCH_WAIT_MS", 1000)
+    pipeline.write(*ScriptedWatcher().list(1, []))
+    view = follower.Follower(pipeline.connection, Generation("rules", "log", 0), print)
+
+    async def until_current():
+        while view.seconds_behind > follower.MAX_BEHIND_SECONDS:
+            await asyncio.sleep(0.05)
+
+    asyncio.run(asyncio.wait_for(follower.until_one_ends(view.run(), until_current(), patience=1), 30))
+    assert view.log_ends[KATIB] == 2
