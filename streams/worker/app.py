@@ -12,7 +12,7 @@ A table holds, for each partition that this worker owns, checkpoints and totals 
 import asyncio
 import logging
 from collections.abc import AsyncIterable, Callable, Mapping
-from time import monotonic, process_time
+from time import monotonic
 from typing import Any
 
 import faust
@@ -30,6 +30,9 @@ from streams.worker.faust_internals import App, Batches, contents
 from streams.worker.partition import Partition, Write
 
 log = logging.getLogger(__name__)
+
+# However large the state, the tables move this often while a backlog lasts.
+_BACKLOG_PAUSE_SECONDS = 5
 
 
 def new_app(connection: Connection, generation: Generation) -> App:
@@ -154,12 +157,14 @@ class SystemAgent:
         while True:
             await self.folded.wait()
             self.folded.clear()
-            began = process_time()
             await self.publish()
-            # While a backlog lasts, spend a twentieth of the time on this, but keep the tables moving.
-            due = monotonic() + min(5.0, 0.25 + 20 * (process_time() - began))
+            due = monotonic() + _BACKLOG_PAUSE_SECONDS
             await asyncio.sleep(0.05)
-            while monotonic() < due and self._is_behind():
+            while (
+                monotonic() < due
+                and self._is_behind()
+                and not any(each.owes_totals for each in self._partitions.values())
+            ):
                 await asyncio.sleep(0.05)
 
     def _is_behind(self) -> bool:

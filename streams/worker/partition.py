@@ -121,6 +121,12 @@ class Partition:
         return list(chunks.split(str(self._checkpoint), [checkpoint.dump(self.state)]))
 
     @property
+    def owes_totals(self) -> bool:
+        """Whether a step is due even in a backlog. Its cost follows the size, so steps get a small share of the CPU."""
+        size = self.state.object_count() + self.state.series_count()
+        return self.offset - (self._totals.offset if self._totals else self._floor) > 5 * size
+
+    @property
     def began_chain(self) -> bool:
         return self._totals is not None and self._totals.step == 0
 
