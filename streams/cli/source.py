@@ -4,6 +4,7 @@ import gc
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import click
@@ -57,7 +58,10 @@ class Log:
         # A fold makes no cycles, and each full collection would walk its whole state.
         gc.set_threshold(200_000, 50, 1000)
         if self.files:
-            yield from file_records(self.files, self.rules, self.cluster)
+            unread = file_records(self.files, self.rules, self.cluster)
+            # Reading and folding each go faster in a run, while their code is in the processor's cache.
+            while run := list(islice(unread, 256)):
+                yield from run
         if self.connection:
             yield from kafka_records(self.connection)
 

@@ -128,7 +128,7 @@ class Ledger:
                 continue
             if time_passed and isinstance(store, stores.IntegralStore):
                 store.mark_growing()
-            dirty, store.dirty = store.dirty, set()
+            dirty, store.dirty = store.dirty, {}
             if chosen := store.cells if everything else dirty:
                 yield store.metric, store.series(chosen)
 

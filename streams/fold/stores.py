@@ -65,7 +65,7 @@ class Store:
     def __init__(self, metric: Metric) -> None:
         self.metric = metric
         self.cells: MutableMapping[Labels, Any] = _ByOwner() if isinstance(metric, OwnedReading) else {}
-        self.dirty: set[Labels] = set()
+        self.dirty: dict[Labels, Any] = {}
 
     def add(self, labels: Labels, amount: Any) -> None:
         raise NotImplementedError
@@ -89,14 +89,14 @@ class GaugeStore(Store):
 
     def add(self, labels: Labels, amount: int) -> None:
         self.cells[labels] = self.cells.get(labels, 0) + (amount << 32) + 1
-        self.dirty.add(labels)
+        self.dirty[labels] = None
 
     def remove(self, labels: Labels, amount: int) -> None:
         if cell := self.cells[labels] - (amount << 32) - 1:
             self.cells[labels] = cell
         else:
             del self.cells[labels]
-        self.dirty.add(labels)
+        self.dirty[labels] = None
 
     def value(self, cell: int) -> Value:
         return _scaled(cell >> 32, self.metric.scale)
@@ -115,7 +115,7 @@ class ReadingStore(Store):
             if type(cell) is not Multiset:
                 cell = self.cells[labels] = Multiset([_findable(cell)])
             cell[_findable(amount)] += 1
-        self.dirty.add(labels)
+        self.dirty[labels] = None
 
     def remove(self, labels: Labels, amount: float) -> None:
         cell = self.cells[labels]
@@ -125,7 +125,7 @@ class ReadingStore(Store):
                 del cell[key]
         if type(cell) is not Multiset or not cell:
             del self.cells[labels]
-        self.dirty.add(labels)
+        self.dirty[labels] = None
 
     def value(self, cell: Any) -> Value:
         if type(cell) is Multiset:
@@ -142,7 +142,10 @@ def _findable(value: float) -> float:
 
 
 class AccumulatingStore(Store):
-    """Series with a past: they cannot be recomputed from the live objects, so checkpoints hold them."""
+    """Series with a past: they cannot be recomputed from the live objects, so checkpoints hold them.
+
+    `dirty` also gives each living series' cell, so that a row costs one look-up and not two.
+    """
 
     def __init__(self, metric: Metric) -> None:
         super().__init__(metric)
@@ -150,7 +153,7 @@ class AccumulatingStore(Store):
 
     def forget(self, labels: Labels) -> None:
         self.cells.pop(labels, None)
-        self.dirty.add(labels)
+        self.dirty[labels] = None
 
     def dump(self) -> Iterator[tuple[Labels, list[int]]]:
         return iter(self.cells.items())
@@ -163,7 +166,7 @@ class AccumulatingStore(Store):
         if cell is None:
             cell = self.cells[labels] = [0] * self.width
             self.on_new_series(labels)
-        self.dirty.add(labels)
+        self.dirty[labels] = cell
         return cell
 
     width = 1
@@ -174,7 +177,7 @@ class CounterStore(AccumulatingStore):
         if amount is None:
             self.forget(labels)
         else:
-            self._cell(labels)[0] += amount
+            (self.dirty.get(labels) or self._cell(labels))[0] += amount
 
     def value(self, cell: list[int]) -> Value:
         return _scaled(cell[0], self.metric.scale)
@@ -188,7 +191,7 @@ class HistogramStore(AccumulatingStore):
 
     def add(self, labels: Labels, amount: int | tuple[int, ...] | None) -> None:
         if isinstance(amount, int):
-            cell = self._cell(labels)
+            cell = self.dirty.get(labels) or self._cell(labels)
             cell[bisect_left(self._bounds, amount)] += 1
             cell[-1] += amount
         elif amount is None:
@@ -214,7 +217,7 @@ class StickyStore(AccumulatingStore):
         self._clock = clock
 
     def add(self, labels: Labels, amount: int) -> None:
-        cell = self._cell(labels)
+        cell = self.dirty.get(labels) or self._cell(labels)
         cell[_ROWS] += 1
         cell[_SUM] += amount
         cell[_OFFSET] -= amount * self._clock.now
@@ -223,12 +226,12 @@ class StickyStore(AccumulatingStore):
             self.on_new_series(labels)
 
     def remove(self, labels: Labels, amount: int) -> None:
-        cell = self._cell(labels)
+        cell = self.dirty.get(labels) or self._cell(labels)
         cell[_ROWS] -= 1
         cell[_SUM] -= amount
         cell[_OFFSET] += amount * self._clock.now
         if not cell[_ROWS] and not cell[_KEPT]:
-            del self.cells[labels]
+            super().forget(labels)
 
     def forget(self, labels: Labels) -> None:
         cell = self.cells.get(labels)
@@ -259,7 +262,7 @@ class IntegralStore(StickyStore):
         return _scaled(self._area(cell), self.metric.scale * 1000)
 
     def mark_growing(self) -> None:
-        self.dirty.update([labels for labels, cell in self.cells.items() if cell[_SUM]])
+        self.dirty.update({labels: cell for labels, cell in self.cells.items() if cell[_SUM]})
 
 
 class TallyStore:

@@ -164,8 +164,8 @@ class Converter:
 def _check_limits(body: Raw) -> None:
     """The codec has the limits. Most objects are too small, and have too few brackets, to need asking."""
     text = bytes(body)
-    # For a rare byte, `replace` is several times quicker than `count`.
-    brackets = text.count(b"{") + len(text) - len(text.replace(b"[", b""))
+    # For a rare byte, `replace` is quicker than `count`.
+    brackets = len(text) - len(text.replace(b"{", b"").replace(b"[", b""))
     if len(text) > codec.MAX_COMPRESSED_BYTES or (
         brackets > codec.MAX_NESTING and brackets - text.count(b"{}") > codec.MAX_NESTING
     ):

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from math import inf
 
+from streams.fold.labels import shared
 from streams.fold.quantity import Quantity
 from streams.systems.kueue.workload_view import Admission, Container, PodSpec, WorkloadSpec, WorkloadStatus
 
@@ -123,4 +124,6 @@ def _total(parts: Iterable[_Pairs]) -> Counter[tuple[str, str]]:
 
 
 def _amounts(totals: Counter[tuple[str, str]]) -> Amounts:
-    return tuple([(flavor, name, whole * _step(name)) for (flavor, name), whole in sorted(totals.items())])
+    return tuple(
+        [(shared(flavor), shared(name), whole * _step(name)) for (flavor, name), whole in sorted(totals.items())]
+    )

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import force_setattr
 
+from streams.fold.labels import shared
 from streams.fold.metrics import Row
 from streams.fold.system import Context, Facts
 from streams.fold.views import seconds
@@ -29,6 +30,13 @@ class Place(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
     local_queue: tuple[str, str]  # namespace and name
     priority_class: str
     cluster_queue: str  # of the admission; "" without one
+
+
+@lru_cache(maxsize=1 << 15)
+def _shared_place(place: Place) -> Place:
+    """Its strings become labels and keys, which are found sooner if they are the very same."""
+    namespace, name = map(shared, place.local_queue)
+    return Place(_shared((namespace, name)), shared(place.priority_class), shared(place.cluster_queue))
 
 
 class Stage(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
@@ -64,7 +72,7 @@ class Workload(Facts, frozen=True):
 
     def __post_init__(self) -> None:
         # Here, and not in `read`, so that facts from a checkpoint are shared too.
-        force_setattr(self, "place", _shared(self.place))
+        force_setattr(self, "place", _shared_place(self.place))
         force_setattr(self, "stage", _shared(self.stage))
         force_setattr(self, "amounts", _shared(self.amounts))
 
@@ -110,7 +118,7 @@ def read(view: WorkloadView, context: Context) -> Workload:
     seen_queue = context.memo or ""
     if seen_queue != cluster_queue:
         exists = not context.repeat and context.read(QUEUE_COHORT, cluster_queue)
-        seen_queue = _shared(cluster_queue) if exists else ""
+        seen_queue = shared(cluster_queue) if exists else ""
     stats, priority = status.scheduling_stats, spec.priority_class_ref
     return Workload(
         Place(
@@ -176,15 +184,13 @@ def holds_quota(workload: Workload) -> bool:
 def holdings(workload: Workload) -> Sequence[Row]:
     if not holds_quota(workload):
         return ()
-    return _holdings(workload.place.cluster_queue, workload.stage.active, workload.stage.admitted, workload.amounts)
-
-
-@lru_cache(maxsize=1 << 15)  # enough for a thousand queues
-def _holdings(queue: str, active: bool, admitted: bool, amounts: Amounts) -> Sequence[Row]:
-    rows: list[Row] = [(families.RESOURCE_SECONDS, (queue, flavor, name), amount) for flavor, name, amount in amounts]
-    if active:
+    queue, stage = workload.place.cluster_queue, workload.stage
+    rows: list[Row] = []
+    for flavor, name, amount in workload.amounts:
+        rows.append((families.RESOURCE_SECONDS, (queue, flavor, name), amount))
+    if stage.active:
         rows.append((families.RESERVING, (queue,), 1))
-        if admitted:
+        if stage.admitted:
             rows.append((families.RUNNING, (queue,), 1))
     return rows
 
