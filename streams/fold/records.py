@@ -13,6 +13,8 @@ FORMAT: Literal[1] = 1
 # The upper bound is the year 3000, so that any accepted time is a valid date.
 Millis = Annotated[int, Meta(ge=0, le=32_503_680_000_000)]
 SourceState = Literal["watching", "absent", "unsupported", "forbidden", "unreachable", "stopped"]
+# Why a kind is not served: its CRD is gone; another version has taken this one's place; or the watcher cannot tell.
+Absence = Literal["removed", "moved", "unknown"]
 
 
 class Record(Struct, kw_only=True, tag_field="type", omit_defaults=True, gc=False):
@@ -74,12 +76,14 @@ class ListStart(Record, kw_only=True, tag="LIST_START"):
     gap: bool = False  # changes may have been missed since the last record of the stream
     shape: str = ""  # names the set of fields kept of a user's kind
     kept: tuple[str, ...] = ()  # those fields
+    absence: Absence | None = None  # of a list that is empty as nothing is served; only "removed" implies deletions
 
 
 class Listed(ObjectRecord, kw_only=True, tag="LISTED"):
     """An object in a list that is new or has changed."""
 
     list: str
+    old: bool = False  # it was there, but not served, when the stream began, so its first sight counts nothing
 
 
 class Unchanged(Record, kw_only=True, tag="UNCHANGED"):
@@ -128,6 +132,7 @@ class Source(Struct, omit_defaults=True):
     reported: Millis = 0  # last named in a heartbeat; 0 once no watcher names it any more
     current: Millis = 0
     gaps: int = 0
+    hidden: bool = False  # it has objects that are no longer served, and nobody can tell whether they still exist
     shape: str = ""
     kept: dict[str, Millis] = {}  # field of a user's kind -> since when the log has held it
 

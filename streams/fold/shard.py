@@ -36,6 +36,7 @@ class OpenList(msgspec.Struct, Generic[F]):
     touched: int
     changed: dict[str, Entry[F]] = {}
     unchanged: set[str] = set()
+    old: set[str] = set()  # see `Listed.old`
 
 
 class Shard:
@@ -151,6 +152,8 @@ class Shard:
         if listing and listing.start.kind == record.kind:
             self._context.live, self._context.kept = 0, listing.start.kept or None
             listing.changed[record.name] = self.objects_of(record.kind).read(record)
+            if record.old:
+                listing.old.add(record.name)
             listing.touched = self.clock.now
 
     def _unchanged(self, record: records.Unchanged) -> None:
@@ -167,6 +170,7 @@ class Shard:
         source = self._source(start.kind, start.resource, start.scope)
         if source.cursor is None and (wider := self.sources.get((start.kind, ""))):
             source.cursor, source.first_epoch, source.kept = wider.cursor, wider.first_epoch, wider.kept
+            source.hidden = wider.hidden
         if start.list == source.last_list or start.epoch < source.first_epoch:
             return
         if start.prev > (source.cursor or 0):
@@ -183,30 +187,35 @@ class Shard:
         objects = self.objects_of(start.kind)
         context = self._context
         context.live, context.kept = 0, start.kept or None
-        if restored or start.rv >= (source.cursor or 0):
-            self._take_list(listing, objects, source)
-        else:
+        source.last_list = start.list
+        if not (restored or start.rv >= (source.cursor or 0)):
+            if start.absence:
+                return
             for name, entry in listing.changed.items():
                 objects.refresh(name, entry)
-        source.last_list, source.shape = start.list, start.shape
+        elif start.absence == "unknown" and _names_in(start.scope, objects):
+            source.cursor, source.hidden = start.rv, True
+            return
+        else:
+            self._take_list(listing, objects, source)
+        source.shape = start.shape
         source.kept = {field: source.kept.get(field, self.clock.now) for field in start.kept}
         self._narrow(objects, start)
 
     def _take_list(self, listing: OpenList[Any], objects: Objects, source: Source) -> None:
         start, baseline = listing.start, source.cursor is None
-        if start.gap and not baseline:
+        if (start.gap or source.hidden) and not baseline:
             source.gaps += 1
             if self._observer:
                 self._observer.gap(self, source, source.current)
-        scope = f"{start.scope}/" if start.scope else ""
-        for name in list(objects.entries):
-            if name not in listing.unchanged and name not in listing.changed and name.startswith(scope):
-                objects.drop(name, counted=True)
+        for name in _names_in(start.scope, objects):
+            if name not in listing.unchanged and name not in listing.changed:
+                objects.drop(name, counted=start.absence != "moved")
         # In the order of their last writes, which is the nearest there is to the order of events.
         for name, entry in sorted(listing.changed.items(), key=lambda item: item[1].rv):
             if not objects.refresh(name, entry):
-                objects.put(name, entry, counted=True, baseline=baseline)
-        source.cursor = start.rv
+                objects.put(name, entry, counted=True, baseline=baseline or name in listing.old)
+        source.cursor, source.hidden = start.rv, False
         source.current = max(source.current, start.time)
         self.mark_known(objects)
 
@@ -229,7 +238,9 @@ class Shard:
             source = self._source(status.kind, status.resource, status.scope)
             if status.epoch and status.epoch < source.first_epoch:
                 continue
-            source.state, source.reported = status.state, now
+            # What the watcher lacks, to tell whether hidden objects exist, is the right to get their CRD.
+            source.state = "forbidden" if source.hidden and status.state == "absent" else status.state
+            source.reported = now
             if status.epoch and source.cursor is not None and status.prev <= source.cursor:
                 source.cursor = max(source.cursor, status.rv)
                 source.current = max(source.current, status.current)
@@ -300,6 +311,11 @@ class Shard:
         records.Accumulated: _accumulated,
         records.Buried: _buried,
     }
+
+
+def _names_in(scope: str, objects: Objects) -> list[str]:
+    prefix = f"{scope}/" if scope else ""
+    return [name for name in objects.entries if name.startswith(prefix)]
 
 
 def _begins_afresh(start: ListStart, source: Source) -> bool:

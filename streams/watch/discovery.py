@@ -51,6 +51,7 @@ class Missing:
 
 
 ABSENT = Missing("absent", "it is not installed")
+MOVED = Missing("absent", "it is now watched in another version")
 UNKNOWN = Missing("unreachable", "the API server cannot tell yet whether it is installed")
 
 
@@ -73,6 +74,13 @@ def resolve(system: System, catalogue: Catalogue) -> dict[str, Served | Missing]
             candidates.setdefault(kind.id, []).append(Served(kind, resource, needed))
     found: dict[str, Served | Missing] = {kind.id: _why_missing(kind, catalogue) for kind in system.kinds}
     return found | {kind_id: min(served, key=_rank) for kind_id, served in candidates.items()}
+
+
+def why_lost(system: System, kind: AnyKind, catalogue: Catalogue) -> Missing:
+    """For a kind that a wildcard once found, and `resolve` no longer does."""
+    if any(system.match(kind.group, version, kind.name) for version in _versions(kind, catalogue)):
+        return MOVED
+    return _why_missing(kind, catalogue)
 
 
 def _rank(served: Served) -> int:

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from streams.fold.records import FORMAT, Heartbeat
 from streams.fold.system import System
+from streams.log.clock import now_ms
 from streams.watch.channel import Channel
-from streams.watch.discovery import ABSENT, UNKNOWN, Catalogue, Missing, Served, resolve, resource_name
+from streams.watch.discovery import Catalogue, Missing, Served, resolve, resource_name, why_lost
 from streams.watch.formats import StreamPosition
 from streams.watch.journal import Journal, shape_of
 from streams.watch.positions import Stored, SystemPositions
@@ -32,7 +33,7 @@ class Feed:
         self._around = around
         self._streams: dict[str, list[Stream]] = {}  # by kind
         self._saved = positions.streams  # of the streams that do not run
-        self._groups_seen: set[str] = set()
+        self._groups_seen: dict[str, int] = {}  # and when first
         self._due = 0.0
 
     @property
@@ -52,7 +53,7 @@ class Feed:
         targets = resolve(self._system, catalogue)
         for kind_id in [*self._streams, *(kind_id for kind_id, _ in self._saved)]:
             if (kind := self._system.kind(kind_id)) and kind.group in self._system.wildcard_groups:
-                targets.setdefault(kind_id, UNKNOWN if catalogue[kind.group] is None else ABSENT)
+                targets.setdefault(kind_id, why_lost(self._system, kind, catalogue))
         for kind_id, target in targets.items():
             streams = self._streams.get(kind_id, [])
             scopes = self._scopes(kind_id, target)
@@ -63,7 +64,8 @@ class Feed:
                 if isinstance(target, Served):
                     stream.journal.resource = resource_name(target.kind, target.resource.plural)
                 stream.retarget(target)
-        self._groups_seen.update(group for group, resources in catalogue.items() if resources is not None)
+        seen = {group: now_ms() for group, resources in catalogue.items() if resources is not None}
+        self._groups_seen = seen | self._groups_seen
 
     def beat_if_due(self) -> None:
         channel = self.channel
@@ -122,11 +124,13 @@ class Feed:
             streams = self._streams[kind_id] = []
             for position in [saved.get(scope) or replace(origin, scope=scope) for scope in scopes]:
                 known = None if position.relist else self._positions.take_known(position)
-                streams.append(Stream(self._around, Journal(self.channel, position, known), target))
+                may_lag = bool(position.epoch) or (self._positions.has_run_before and isinstance(target, Missing))
+                streams.append(Stream(self._around, Journal(self.channel, position, known), target, may_lag=may_lag))
         if not saved and isinstance(target, Served) and target.resource.group in self._groups_seen:
-            # A wildcard has found a kind that was not there before, so its objects are new.
+            # A wildcard has found a kind that was not there before, so its objects are new, unless they say otherwise.
             for stream in streams:
-                stream.log_absence()
+                stream.journal.old_before = self._groups_seen[target.resource.group]
+                stream.log_absence("unknown")
         return streams
 
     def _first_position(self, kind_id: str, target: Served | Missing) -> StreamPosition:

@@ -41,6 +41,8 @@ class StreamPosition(Struct, frozen=True, kw_only=True, omit_defaults=True):
     epoch: int = 0  # 0: never listed
     rv: int = 0
     absent: bool = False  # the last list was an empty one for a resource that is not installed
+    unconfirmed: bool = False  # ...or that may only not be served
+    old_before: int = 0  # while absent: objects created before this time, in ms, were there when the stream began
     relist: bool = False  # the log may hold other namespaces or fields, so the stream cannot be resumed
 
 

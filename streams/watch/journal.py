@@ -1,6 +1,7 @@
 """One stream's side of the protocol with the fold: its cursor, what the log holds of it, and its records."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any
 from uuid import uuid4
@@ -8,7 +9,7 @@ from uuid import uuid4
 from msgspec import Raw
 
 from streams.fold import records
-from streams.fold.records import FORMAT, SourceState, SourceStatus
+from streams.fold.records import FORMAT, Absence, SourceState, SourceStatus
 from streams.fold.system import AnyKind
 from streams.log.codec import object_name, ordered_version
 from streams.watch.bodies import body_of
@@ -42,6 +43,7 @@ class Journal:
         self.channel = channel
         self.kind, self.resource, self.scope, self.shape = saved.kind, saved.resource, saved.scope, saved.shape
         self.epoch, self.absent, self.relist = saved.epoch, saved.absent, saved.relist
+        self.unconfirmed, self.old_before = saved.unconfirmed, saved.old_before
         self.rv = max(saved.rv, known.rv if known else 0)  # how far the stream has been read
         self.logged = self.rv  # how far the fold has been told
         self.versions = {name: rv << _DIGEST_BITS for name, rv in known.objects.items()} if known else {}
@@ -102,6 +104,8 @@ class Journal:
             epoch=self.epoch,
             rv=self.logged,
             absent=self.absent,
+            unconfirmed=self.unconfirmed,
+            old_before=self.old_before,
             relist=self.relist,
         )
 
@@ -119,10 +123,13 @@ class Listing:
     """A list under way. The journal changes only at its end, as the fold does, so a failed one leaves no trace."""
 
     def __init__(
-        self, journal: Journal, binding: Binding, kind: AnyKind | None, namespaces: tuple[str, ...], rv: int
+        self, journal: Journal, binding: Binding, of: AnyKind | Absence, namespaces: tuple[str, ...], rv: int
     ) -> None:
-        """`kind` is None for a resource that is absent."""
-        self._journal, self._kind, self._rv, self._epoch = journal, kind, rv, binding.epoch
+        """It is a list `of` a kind, or an empty one for a resource that is absent."""
+        kind, absence = (None, of) if isinstance(of, str) else (of, None)
+        self._journal, self._absence, self._rv, self._epoch = journal, absence, rv, binding.epoch
+        # As a creationTimestamp is written, so that the two compare as text.
+        self._old_before = f"{datetime.fromtimestamp(journal.old_before // 1000, UTC):%Y-%m-%dT%H:%M:%SZ}"
         self._id = uuid4().hex[:16]
         self._versions: dict[str, int] = {}
         kept = kind.kept if kind else ()
@@ -145,9 +152,10 @@ class Listing:
             restores=0 if same_history else binding.restores,
             prev=journal.logged if self._held else 0,
             rv=rv,
-            gap=bool(journal.epoch) and not (journal.absent or emptied),
+            gap=bool(journal.epoch or (absence and rv)) and not (journal.absent or emptied),
             shape=self._shape,
             kept=kept,
+            absence=absence,
         )
 
     def page(self, kind: AnyKind, api_version: str, items: list[dict[str, Any]]) -> None:
@@ -166,21 +174,28 @@ class Listing:
                 if held & _DIGEST:
                     self._versions[name] = held
                     continue
+            old = metadata.get("creationTimestamp", self._old_before) < self._old_before
             typed = obj if "kind" in obj else {"kind": kind.name, "apiVersion": api_version} | obj
             body, emptied = body_of(kind, typed)
             self._versions[name] = _version(rv, body)
             if not same:
-                self._write(records.Listed, kind=kind.id, name=name, uid=uid, rv=rv, emptied=emptied, object=body)
+                self._write(
+                    records.Listed, kind=kind.id, name=name, uid=uid, rv=rv, emptied=emptied, object=body, old=old
+                )
         if unchanged:
             self._write(records.Unchanged, names=tuple(unchanged))
 
     def end(self) -> None:
         self._write(records.ListEnd, count=len(self._versions))
-        journal = self._journal
+        journal, absence = self._journal, self._absence
+        if not absence:
+            journal.old_before = 0
+        elif absence == "moved" or not (journal.epoch or self._rv):
+            journal.old_before = journal.old_before or journal.channel.now()
         journal.epoch, journal.rv, journal.logged, journal.shape = self._epoch, self._rv, self._rv, self._shape
         journal.versions, journal.unsaved = self._versions, len(self._versions) + 1
-        journal.absent, journal.relist = not self._kind, False
-        journal.whole_at = None if self._kind else 0
+        journal.absent, journal.unconfirmed, journal.relist = bool(absence), absence == "unknown", False
+        journal.whole_at = 0 if absence else None
         journal.channel.has_news = True
 
     def _write(self, record_type: type[Any], **fields: object) -> None:

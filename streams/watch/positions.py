@@ -66,6 +66,7 @@ class SystemPositions:
         self._known = known
         self._last: Position | None = None
         valid = {key: position for key, position in found.items() if position and position.topic_id == topic_id}
+        self.has_run_before = bool(valid)
         # A watcher of another shape may have changed what the log holds, so its mere presence forbids resuming.
         resumable = list(valid) == [self._key] and all(found.values())
         streams = sorted((each for position in valid.values() for each in position.streams), key=_progress)
@@ -115,9 +116,9 @@ class SystemPositions:
             return None
 
 
-def last_logged(connection: Connection, cluster: str, system: str, stream: StreamPosition) -> int:
+def last_logged(connection: Connection, cluster: str, system: str, stream: StreamPosition, ended_epoch: int) -> int:
     """The stream's latest rv in the log itself, which after a crash is ahead of the stored position."""
-    place, rv = place_of(system, cluster), stream.rv
+    place, rv, first_epoch = place_of(system, cluster), stream.rv, stream.epoch or ended_epoch + 1
     with KafkaLog(connection, [system]) as kafka_log:
         span = kafka_log.spans[place]
         for end in range(span.end, span.start, -_TAIL_RECORDS):
@@ -127,8 +128,9 @@ def last_logged(connection: Connection, cluster: str, system: str, stream: Strea
             moves = [record for record in ours if isinstance(record, records.Event | records.ListStart)]
             seen = [(each.kind, each.epoch, each.rv) for each in statuses]
             seen += [(each.kind, each.epoch, each.rv) for each in moves]
-            rv = max([rv, *(at for kind, epoch, at in seen if kind == stream.kind and epoch >= stream.epoch)])
-            if any(each.kind == stream.kind for each in statuses):
+            rv = max([rv, *(at for kind, epoch, at in seen if kind == stream.kind and epoch >= first_epoch)])
+            # A first list that no position tells of is at the log's end, if there is one at all.
+            if not stream.epoch or any(each.kind == stream.kind for each in statuses):
                 break
     return rv
 

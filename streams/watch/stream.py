@@ -9,12 +9,12 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from streams.fold.records import SourceState, SourceStatus
+from streams.fold.records import Absence, SourceState, SourceStatus
 from streams.log.codec import ordered_version
 from streams.log.connection import Connection, KafkaUnavailable
 from streams.watch.api import SILENCE_SECONDS, WATCH_SECONDS, Api, ApiError, Watch
 from streams.watch.bodies import parse
-from streams.watch.discovery import ABSENT, Missing, Served
+from streams.watch.discovery import ABSENT, MOVED, Missing, Served
 from streams.watch.journal import Journal, Listing, WentBack, shape_of
 from streams.watch.lineage import Lineage
 from streams.watch.positions import last_logged
@@ -25,9 +25,11 @@ PAGE_SIZE = 500
 _GRACE_SECONDS = 3  # A CRD that has just been installed, edited or removed gives errors for a moment.
 _LONGEST_PAUSE_SECONDS = 3
 _FORBIDDEN_PAUSE_SECONDS = 15  # Each refusal is a line in the audit log.
+_UNCONFIRMED_PAUSE_SECONDS = 300  # Here a refusal is the rule: there is one for each kind that is not installed.
 _DRAINED_SECONDS = 1  # A server sends its backlog at once, so a watch that is silent for this long has none.
 _UNNEEDED = Missing("absent", "it is needed only once its system's CRDs are installed")
 _UNSERVED = Missing("unsupported", "its CRD serves no version")
+_UNCONFIRMED = Missing("absent", "it is not installed, or serves no version; the right to get its CRD would tell")
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,9 @@ class Surroundings:
 
 
 class Stream:
-    def __init__(self, surroundings: Surroundings, journal: Journal, target: Served | Missing) -> None:
+    def __init__(
+        self, surroundings: Surroundings, journal: Journal, target: Served | Missing, *, may_lag: bool
+    ) -> None:
         self.journal = journal
         self.state: SourceState | None = None  # None until the first answer
         self._around = surroundings
@@ -52,7 +56,7 @@ class Stream:
         self._disturbed = threading.Event()
         self._watch: Watch | None = None
         self._gone = False  # The server has forgotten the journal's rv.
-        self._may_lag = bool(journal.epoch)  # The log may be ahead of a position that was stored before a crash.
+        self._may_lag = may_lag  # The log may be ahead of a position that was stored before a crash.
         self._live = 0  # start of the present unbroken run of watches; 0 if there is none
         self._backlog_end = 0  # the server's rv when the run began
         self._backlog = True
@@ -136,39 +140,48 @@ class Stream:
 
     def _rest(self, missing: Missing) -> bool:
         self._live = 0
-        if missing is ABSENT and (self._is_void() or not self.journal.absent):
-            if self._is_unserved():
-                missing = _UNSERVED
-            else:
-                self.log_absence()
+        journal, pause = self.journal, None
+        unlogged = self._is_void() or not journal.absent
+        if missing in (ABSENT, MOVED) and (unlogged or journal.unconfirmed):
+            absence = "moved" if missing is MOVED else self._ask_for_crd()
+            if absence is None:
+                # Discovery does not show the removal of a CRD that it did not show.
+                missing, pause = _UNSERVED, _LONGEST_PAUSE_SECONDS
+            elif unlogged or absence != "unknown":
+                self.log_absence(absence)
+            if absence == "unknown":
+                missing, pause = _UNCONFIRMED, _UNCONFIRMED_PAUSE_SECONDS
         self._report(missing.state, missing.reason)
-        # Discovery does not show the removal of a CRD that it did not show.
-        self._disturbed.wait(_LONGEST_PAUSE_SECONDS if missing is _UNSERVED else None)
+        self._disturbed.wait(pause)
         self._failing_since, self._pause = None, 0
         return False
 
-    def _is_unserved(self) -> bool:
-        """To discovery such a CRD looks removed, but its objects still exist. Asking takes an optional right."""
+    def _ask_for_crd(self) -> Absence | None:
+        """None if it exists. To discovery, a CRD that serves no version looks removed, but it has its objects."""
         plural, group = self.journal.resource.partition(".")[0], self.journal.kind.partition("/")[0]
+        if "." not in group:
+            return "removed"  # No CRD has such a group.
         try:
-            crd = self._around.api.get(f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{plural}.{group}")
+            self._around.api.get(f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{plural}.{group}")
         except ApiError as error:
-            if error.code in (403, 404):
-                return False
-            raise
-        return not any(version["served"] for version in crd["spec"]["versions"])
+            if error.code not in (403, 404):
+                raise
+            return "removed" if error.code == 404 else "unknown"
+        return None  # even if it now serves a version, which discovery will soon show
 
-    def log_absence(self) -> None:
+    def log_absence(self, absence: Absence) -> None:
         """The empty list must be no older than the fold's cursor, and there is no server to ask for an rv."""
         journal, channel, around = self.journal, self._channel, self._around
         rv = journal.rv
         if around.lineage.has_ended(journal.epoch):
             rv = 0
         elif self._may_lag and not journal.absent:
-            rv = max(rv, last_logged(around.connection, channel.cluster, channel.system, journal.position()))
+            ended = around.lineage.binding.restores
+            rv = last_logged(around.connection, channel.cluster, channel.system, journal.position(), ended)
+            rv = max(rv, journal.rv)
         with channel.lock:
             if not self._stopped.is_set():
-                Listing(journal, around.lineage.binding, None, around.namespaces, rv).end()
+                Listing(journal, around.lineage.binding, absence, around.namespaces, rv).end()
 
     def _list(self, target: Served) -> None:
         journal, channel, around = self.journal, self._channel, self._around

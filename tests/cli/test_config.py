@@ -44,6 +44,11 @@ def watching(group, *resources):
     return {"apiGroups": [group], "resources": list(resources), "verbs": ["list", "watch"]}
 
 
+def getting_crds(*names):
+    rule = {"apiGroups": ["apiextensions.k8s.io"], "resources": ["customresourcedefinitions"], "verbs": ["get"]}
+    return rule | ({"resourceNames": list(names)} if names else {})
+
+
 def test_check_passes_the_examples_together():
     result = invoke("config", "check", *EXAMPLES.glob("*.yaml"))
     assert (result.exit_code, result.stdout[:3]) == (0, "ok:")
@@ -66,10 +71,15 @@ def test_rbac_has_pods_only_for_the_scheduler_or_a_config():
     assert has_pods("--config", EXAMPLES / "pods.yaml")
 
 
+def test_rbac_has_no_crds_for_kinds_that_cannot_have_one():
+    rules = roles("--systems", "scheduler", "--config", EXAMPLES / "jobs.yaml")[0]["rules"]
+    assert rules == [watching("", "pods"), watching("batch", "jobs"), IDENTITY]
+
+
 def test_rbac_for_wildcards_and_the_service_accounts_token(write):
     target = "sampling: [{name: s, url: 'https://127.0.0.1:1/metrics', preset: kube-scheduler, bearerTokenFile: %s}]"
     texts = [config_text(kind="{group: a.io, version: v1, kind: '*'}"), config_text(kind="{group: b.io, kind: Class}")]
-    expected = [watching("a.io", "*"), watching("b.io", "classes"), IDENTITY]
+    expected = [watching("a.io", "*"), watching("b.io", "classes"), getting_crds(), IDENTITY]
     for token, more in [
         ("/etc/token", []),
         ("/var/run/secrets/kubernetes.io/serviceaccount/token", [{"nonResourceURLs": ["/metrics"], "verbs": ["get"]}]),
@@ -82,7 +92,13 @@ def test_rbac_for_some_namespaces(write):
     args = "--systems", "kueue", "--namespaces", "b,a", "--config", write("c.yaml", config_text())
     wide, *narrow = roles(*args, "--cluster-scoped", "widgets.example.com")
     kueue = "kueue.x-k8s.io"
-    assert wide["rules"] == [watching("example.com", "widgets"), watching(kueue, "clusterqueues", "cohorts"), IDENTITY]
+    crds = [f"{plural}.{kueue}" for plural in ("clusterqueues", "cohorts", "localqueues")]
+    assert wide["rules"] == [
+        watching("example.com", "widgets"),
+        watching(kueue, "clusterqueues", "cohorts"),
+        getting_crds(*crds, "widgets.example.com", f"workloads.{kueue}"),
+        IDENTITY,
+    ]
     assert [(role["kind"], role["metadata"]["namespace"], role["rules"]) for role in narrow] == [
         ("Role", namespace, [watching(kueue, "localqueues", "workloads")]) for namespace in "ab"
     ]

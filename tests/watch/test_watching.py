@@ -2,6 +2,7 @@
 
 import base64
 import random
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import orjson
@@ -14,6 +15,7 @@ from streams.systems.registry import Rules
 from streams.watch.stream import PAGE_SIZE
 from tests.support import eventually, free_port, scrape
 from tests.support.cluster import ControlPlane
+from tests.support.configs import config_text, rules_of
 from tests.support.schemas import assert_fits
 from tests.support.watching import (
     EXPERIMENTS,
@@ -119,19 +121,72 @@ def test_a_crd_is_followed_from_absence_to_removal(cluster, log):
     assert watcher.log().count(TRIALS) == 1
 
 
-def test_a_crd_that_serves_no_version_still_has_its_objects(cluster, log):
+def serve(cluster, crd, *names):
+    """Have a CRD serve only these of its versions."""
+    spec = crd["spec"]
+    cluster.patch(crd, {"spec": {"versions": [each | {"served": each["name"] in names} for each in spec["versions"]]}})
+
+    def discovered():
+        groups = [each for each in cluster.request("GET", "/apis")["groups"] if each["name"] == spec["group"]]
+        return {version["version"] for group in groups for version in group["versions"]} == set(names)
+
+    eventually(discovered)
+
+
+def without_the_right_to_get_crds(cluster):
+    rule = {"apiGroups": ["kubeflow.org", "example.com"], "resources": ["*"], "verbs": ["list", "watch"]}
+    return cluster.kubeconfig_for("no-crds", [rule])
+
+
+@pytest.mark.parametrize("reason", ["unsupported", "forbidden"])
+def test_a_crd_that_serves_no_version_still_has_its_objects(cluster, log, reason):
+    kubeconfig = cluster.kubeconfig if reason == "unsupported" else without_the_right_to_get_crds(cluster)
     crd = install(cluster)
     cluster.create(experiment("kept"))
-    watcher = log.watch(cluster.kubeconfig)
+    watcher = log.watch(kubeconfig)
     log.expect({live(): 1})
     watcher.kill()  # Running, it would take seconds to believe discovery.
 
-    (version,) = crd["spec"]["versions"]
-    cluster.patch(crd, {"spec": {"versions": [version | {"served": False}]}})
-    eventually(lambda: b"kubeflow.org" not in cluster.send("GET", "/apis").data)
-    log.watch(cluster.kubeconfig)
-    log.expect({unwatched("unsupported"): 1, live(): 1, deleted(): None})
+    cluster.create(experiment("missed"))
+    serve(cluster, crd)
+    log.watch(kubeconfig)
+    log.expect({unwatched(reason): 1, live(): 1, deleted(): None, unwatched("absent", TRIALS): 1})
     install(cluster)
+    log.expect({watched(): 1, live(): 2, created(): 1, deleted(): None})
+
+
+def test_objects_that_were_not_served_at_the_first_start_do_not_count_as_created(cluster, log):
+    crd = install(cluster)
+    cluster.create(experiment("old"))
+    serve(cluster, crd)
+    time.sleep(1)  # A creationTimestamp has whole seconds.
+    watcher = log.watch(without_the_right_to_get_crds(cluster))
+    log.expect({unwatched("absent"): 1})
+    assert watcher.stop() == 0
+
+    install(cluster)
+    cluster.create(experiment("new"))
+    log.watch(without_the_right_to_get_crds(cluster))
+    log.expect({live(): 2, created(): 1})
+
+
+def test_without_the_right_to_get_a_crd_only_deletions_that_were_seen_count(cluster, log):
+    install(cluster)
+    install(cluster, "Trial")
+    cluster.create(experiment("unseen"))
+    cluster.create(experiment("seen", kind="Trial"))
+    watcher = log.watch(without_the_right_to_get_crds(cluster))
+    log.expect({live(): 1, watched(TRIALS): 1})
+    cluster.remove_crd(TRIALS)
+    log.expect({unwatched("absent", TRIALS): 1, 'katib_trial_deleted_total{namespace="default"}': 1})
+    assert watcher.stop() == 0
+
+    cluster.remove_crd(EXPERIMENTS)
+    watcher = log.watch(without_the_right_to_get_crds(cluster))
+    log.expect({unwatched("forbidden"): 1, deleted(): None})
+    assert watcher.stop() == 0
+    log.watch(cluster.kubeconfig)
+    log.expect({unwatched("absent"): 1, deleted(): 1, live(): None, gaps(): 1})
 
 
 def test_a_crd_removed_after_a_crash_takes_its_objects_along(cluster, log):
@@ -278,6 +333,28 @@ def test_wildcards_find_kinds_and_a_new_field_is_listed(cluster, log, tmp_path):
     cluster.remove_crd("mice.example.com")
     watch("age")
     log.expect({gauge("age"): None, unwatched("absent", "mice.v1.example.com", "custom"): 1})
+
+
+def test_a_version_that_a_wildcard_found_is_retired_and_comes_back_without_a_count(cluster, log, tmp_path):
+    events = [
+        f"{{name: {event.lower()}_total, each: {{type: Transitions, transitions: {{event: {event}}}}}}}"
+        for event in ("Created", "Deleted")
+    ]
+    counters = config_text(*events, kind="{group: example.com, version: v1, kind: '*'}")
+    (config := tmp_path / "config.yaml").write_text(f"{CONFIG.replace('FIELD', 'size')}---\n{counters}")
+    log.systems, log.rules = ("custom",), rules_of(config.read_text())
+    labels = 'customresource_group="example.com",customresource_kind="Mouse",customresource_version'
+    v1, v2 = (f'kube_customresource_size{{{labels}="{version}"}}' for version in ("v1", "v2"))
+    uncounted = {f'{name}_total{{customresource_kind="Mouse"}}': None for name in ("created", "deleted")}
+
+    crd = cluster.install_crd("example.com", "Mouse", "mice", ["v2", "v1"])
+    cluster.create({"apiVersion": "example.com/v1", "kind": "Mouse", "metadata": {"name": "m"}, "spec": {"size": 3}})
+    log.watch(without_the_right_to_get_crds(cluster), "--config", config)
+    log.expect({v1: 3, v2: 3})
+    serve(cluster, crd, "v2")
+    log.expect({v1: None, v2: 3} | uncounted)
+    serve(cluster, crd, "v1", "v2")
+    log.expect({v1: 3, v2: 3} | uncounted)
 
 
 def test_samples_are_logged_beside_the_watch_until_it_stops(cluster, log, tmp_path):

@@ -24,7 +24,8 @@ CLUSTER_SCOPED = frozenset(
 
 def cluster_rules(systems: Iterable[System], config: Config) -> list[PolicyRule]:
     """The ClusterRole's rules for a watcher of these systems in all namespaces."""
-    return [*_watch_rules(_resources(systems, config)), *_other_rules(config)]
+    resources = _resources(systems, config)
+    return [*_watch_rules(resources), *_crd_rules(resources), *_other_rules(config)]
 
 
 def split_rules(
@@ -33,7 +34,7 @@ def split_rules(
     """For a watcher of some namespaces: the ClusterRole's rules, and those of a Role in each namespace."""
     resources = _resources(systems, config)
     wide = {each for each in (*CLUSTER_SCOPED, *cluster_scoped) if each in resources or (each[0], ANY) in resources}
-    return [*_watch_rules(wide), *_other_rules(config)], _watch_rules(resources - wide)
+    return [*_watch_rules(wide), *_crd_rules(resources), *_other_rules(config)], _watch_rules(resources - wide)
 
 
 def _resources(systems: Iterable[System], config: Config) -> set[Resource]:
@@ -51,6 +52,15 @@ def _watch_rules(resources: Collection[Resource]) -> list[PolicyRule]:
         {"apiGroups": [group], "resources": [ANY] if ANY in names else names, "verbs": ["list", "watch"]}
         for group, names in plurals.items()
     ]
+
+
+def _crd_rules(resources: Collection[Resource]) -> list[PolicyRule]:
+    """Only its CRD tells a kind that has been removed from one that serves no version. A CRD's group has a dot."""
+    names = sorted(f"{plural}.{group}" for group, plural in resources if "." in group)
+    rule: PolicyRule = {"apiGroups": ["apiextensions.k8s.io"], "resources": ["customresourcedefinitions"]}
+    if not any(name.startswith(ANY) for name in names):  # RBAC has no patterns for names.
+        rule["resourceNames"] = names
+    return [rule | {"verbs": ["get"]}] if names else []
 
 
 def _other_rules(config: Config) -> list[PolicyRule]:

@@ -94,6 +94,14 @@ rules:
 {{- end }}
 {{- end }}
 
+{{- /* A CRD's group has a dot. */}}
+{{- $crds := list }}
+{{- range $wide }}
+{{- if contains "." (dir .) }}
+{{- $crds = append $crds (print (base .) "." (dir .)) }}
+{{- end }}
+{{- end }}
+
 {{- if .Values.watcher.namespaces }}
 {{- $narrow = $wide }}
 {{- $wanted := $wide }}
@@ -112,6 +120,16 @@ rules:
 {{- end }}
 
 {{- include "kubefold.roleAndBinding" (dict "root" . "kind" "ClusterRole" "resources" $wide) }}
+  {{- if $crds }}
+  # Only its CRD tells a kind that has been removed from one that serves no version.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    {{- /* RBAC has no patterns for names. */}}
+    {{- if not (contains "*" (join " " $crds)) }}
+    resourceNames: {{ uniq $crds | sortAlpha | toJson }}
+    {{- end }}
+    verbs: [get]
+  {{- end }}
   # The uid of kube-system tells one cluster from another.
   - apiGroups: [""]
     resources: [namespaces]
