@@ -6,6 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from streams.fold.objects import Entry
+from streams.fold.overlap import Waiting
 from streams.fold.records import FORMAT, Accumulated, Source
 from streams.fold.shard import OpenList, Shard
 from streams.fold.snapshot import accumulated
@@ -28,6 +29,7 @@ class SavedShard(msgspec.Struct):
     kinds: dict[str, SavedKind]
     buried: dict[str, dict[str, int]]
     accumulated: list[Accumulated]
+    waiting: list[tuple[tuple[str, str], list[Waiting]]] = []
 
 
 class Checkpoint(msgspec.Struct):
@@ -70,6 +72,7 @@ def _save(shard: Shard) -> SavedShard:
         kinds,
         shard.buried,
         list(accumulated(shard)),
+        list(shard.waiting.items()),
     )
 
 
@@ -77,6 +80,7 @@ def _restore(shard: Shard, saved: SavedShard) -> None:
     shard.advance(saved.time)
     shard.restoring, shard.buried = saved.restoring, saved.buried
     shard.sources = {(source.kind, source.scope): source for source in saved.sources}
+    shard.waiting = dict(saved.waiting)
     entry_type: Any = Entry
     list_type: Any = OpenList
     for kind, held in saved.kinds.items():

@@ -31,7 +31,7 @@ class ObjectRecord(Record, kw_only=True):
     rv: int = 0  # 0: the object has no resourceVersion that can be ordered
     opaque_rv: str = ""  # one that cannot, which only files have
     emptied: bool = False  # the object was past the limits of size or nesting, and only its identity is here
-    kept: tuple[str, ...] = ()  # of a user's kind from a file, the fields that `object` holds; see ListStart
+    kept: tuple[str, ...] = ()  # of a user's kind, the fields that `object` holds, if no ListStart tells
     object: Raw
 
 
@@ -111,6 +111,7 @@ class SourceStatus(Struct, omit_defaults=True):
     prev: int = 0
     rv: int = 0
     current: Millis = 0
+    shape: str = ""  # see ListStart
 
 
 class Heartbeat(Record, kw_only=True, tag="HEARTBEAT"):
@@ -133,8 +134,10 @@ class Source(Struct, omit_defaults=True):
     current: Millis = 0
     gaps: int = 0
     hidden: bool = False  # it has objects that are no longer served, and nobody can tell whether they still exist
-    shape: str = ""
-    kept: dict[str, Millis] = {}  # field of a user's kind -> since when the log has held it
+    shape: str = ""  # the one that leads: only its records move the cursor
+    kept: dict[str, Millis] = {}  # its fields -> since when the log has held each
+    shapes: dict[str, tuple[str, ...]] = {}  # the fields of every shape that has listed the stream
+    lapsed: bool = False  # the last leader lost its place by silence, so it may come back
 
 
 class Snapshot(Record, kw_only=True, tag="SNAPSHOT"):

@@ -6,19 +6,17 @@ from typing import Any, ClassVar, Generic
 
 import msgspec
 
-from streams.fold import health, records
+from streams.fold import health, overlap, records
 from streams.fold.ledger import Ledger
 from streams.fold.metrics import Row
 from streams.fold.objects import Change, Entry, Objects
-from streams.fold.records import Event, ListStart, ObjectRecord, Record, Source
+from streams.fold.records import ListStart, ObjectRecord, Record, Source
 from streams.fold.system import KNOWN_KINDS, Context, F, System, unfolded_kind
 
 # A list that gets no record for this long has lost its watcher.
 LIST_PATIENCE_MS = 15 * 60_000
 # A stream that heartbeats leave out for this long has been taken out of the watcher's configuration.
 SOURCE_PATIENCE_MS = 5 * 60_000
-# A stream that has not been current for three heartbeats has lost its watcher.
-WATCHER_PATIENCE_MS = 45_000
 
 
 class Observer:
@@ -48,6 +46,7 @@ class Shard:
         self.sources: dict[tuple[str, str], Source] = {}
         self.objects: dict[str, Objects] = {}
         self.lists: dict[str, OpenList[Any]] = {}
+        self.waiting: dict[tuple[str, str], list[overlap.Waiting]] = {}  # by the keys of `sources`
         # Only records without a cursor need a memory of deletions: kind -> uid or name -> rv.
         self.buried: dict[str, dict[str, int]] = {}
         # `Source.kept` for kinds from files. It only words a replay's warnings, so no checkpoint has it.
@@ -89,12 +88,14 @@ class Shard:
             objects.known = True
             self.ledger.add([(KNOWN_KINDS, (objects.kind.id, None), 1)])
 
-    def _event(self, record: Event) -> None:
+    def _event(self, record: records.Added | records.Modified | records.Deleted) -> None:
         if not record.epoch:
             self._without_cursor(record)
             return
         source = self.sources.get((record.kind, record.scope))
         if source is None or source.cursor is None or record.epoch < source.first_epoch:
+            return
+        if record.shape != source.shape and record.shape and not self._event_leads(record, source):
             return
         objects = self.objects_of(record.kind)
         context = self._context
@@ -105,9 +106,53 @@ class Shard:
             objects.put(record.name, objects.read(record), counted=True)
             if type(record) is records.Deleted:
                 objects.drop(record.name, counted=True)
-        elif record.shape and record.shape == source.shape:
+        elif record.shape:
             # A watcher that keeps other fields may have logged this version first.
-            objects.refresh(record.name, objects.read(record))
+            _refresh(objects, source, record.name, objects.read(record))
+
+    def _event_leads(self, record: records.Added | records.Modified | records.Deleted, source: Source) -> bool:
+        """For an event of a shape that does not lead: gives it the lead, or puts it by."""
+        cursor, kept = source.cursor or 0, source.shapes.get(record.shape)
+        if kept is None:
+            return False
+        if not (self._outranks(kept, source) and record.prev <= cursor):
+            # A copy, or the body would hold on to all that was read with it.
+            self._wait(source, record.shape, record.rv, msgspec.structs.replace(record, object=record.object.copy()))
+        elif cursor < record.rv:
+            self._lead(source, record.shape, kept)
+        else:
+            objects = self.objects_of(record.kind)
+            self._context.live, self._context.kept = 0, kept
+            objects.refresh(record.name, msgspec.structs.replace(objects.read(record), kept=kept))
+        return source.shape == record.shape
+
+    def _outranks(self, kept: tuple[str, ...], source: Source) -> bool:
+        return not source.shape or overlap.answers_more(self.objects_of(source.kind).kind, kept, tuple(source.kept))
+
+    def _wait(self, source: Source, shape: str, rv: int, record: overlap.Deferred) -> list[overlap.Waiting]:
+        waiting = self.waiting.setdefault((source.kind, source.scope), [])
+        waiting.append(overlap.Waiting(shape, rv, record))
+        return waiting
+
+    def _lead(self, source: Source, shape: str, kept: tuple[str, ...], *, lapsed: bool = False) -> None:
+        if shape != source.shape:
+            # Until they are read again, the objects have the last leader's fields, and a snapshot must say so.
+            objects, earlier = self.objects_of(source.kind), tuple(source.kept)
+            for name in _names_in(source.scope, objects):
+                objects.entries[name].kept = objects.entries[name].kept or earlier
+            source.shape, source.lapsed = shape, lapsed
+        source.kept = {field: source.kept.get(field, self.clock.now) for field in kept}
+
+    def _succeed(self, source: Source, shape: str) -> None:
+        """The leader has ended, so fold what a shape has logged meanwhile."""
+        self._lead(source, shape, source.shapes[shape], lapsed=source.state != "stopped")
+        for each in self.waiting.pop((source.kind, source.scope)):
+            if each.shape != shape:
+                self._wait(source, each.shape, each.rv, each.record)
+            elif isinstance(each.record, records.Heartbeat):
+                self._take_status(each.record.sources[0], source)
+            else:
+                self._handlers[type(each.record)](self, each.record)
 
     def _without_cursor(self, record: ObjectRecord) -> None:
         objects = self.objects_of(record.kind)
@@ -141,7 +186,7 @@ class Shard:
 
     def _expect_fields(self, record: ObjectRecord, source: Source | None = None) -> None:
         self._context.live, self._context.kept = 0, record.kept or (source and source.kept) or None
-        if record.kept and record.kept != tuple(since := self.kept_of_files.get(record.kind, {})):
+        if record.kept and not source and record.kept != tuple(since := self.kept_of_files.get(record.kind, {})):
             self.kept_of_files[record.kind] = {field: since.get(field, self.clock.now) for field in record.kept}
 
     def _list_start(self, record: ListStart) -> None:
@@ -173,9 +218,15 @@ class Shard:
             source.hidden = wider.hidden
         if start.list == source.last_list or start.epoch < source.first_epoch:
             return
+        restored = start.restores >= max(source.first_epoch, 1)
+        if start.shape:
+            source.shapes[start.shape] = start.kept
+            if not restored and self._must_wait(start, source):
+                self.lists[record.list] = listing
+                self._wait(source, start.shape, start.rv, record)
+                return
         if start.prev > (source.cursor or 0):
             return  # It leaves out bodies that this fold never got.
-        restored = start.restores >= max(source.first_epoch, 1)
         if restored:
             # Another watcher may have noticed the same restore a little earlier: let its epoch in too.
             source.first_epoch = max(start.restores + 1, start.epoch - 60_000)
@@ -188,19 +239,31 @@ class Shard:
         context = self._context
         context.live, context.kept = 0, start.kept or None
         source.last_list = start.list
-        if not (restored or start.rv >= (source.cursor or 0)):
-            if start.absence:
-                return
-            for name, entry in listing.changed.items():
-                objects.refresh(name, entry)
-        elif start.absence == "unknown" and _names_in(start.scope, objects):
+        if restored:
+            self.waiting.pop((start.kind, start.scope), None)
+        is_news = restored or start.rv >= (source.cursor or 0)
+        if start.absence and not is_news:
+            return
+        if start.absence == "unknown" and _names_in(start.scope, objects):
             source.cursor, source.hidden = start.rv, True
             return
-        else:
+        self._lead(source, start.shape, start.kept)
+        if is_news:
             self._take_list(listing, objects, source)
-        source.shape = start.shape
-        source.kept = {field: source.kept.get(field, self.clock.now) for field in start.kept}
+        else:
+            for name, entry in listing.changed.items():
+                _refresh(objects, source, name, entry)
         self._narrow(objects, start)
+
+    def _must_wait(self, start: ListStart, source: Source) -> bool:
+        """A list takes the lead, unless a leader that may still run has the fields for more of the metrics."""
+        if source.shape in ("", start.shape):
+            return False
+        if start.prev > (source.cursor or 0):
+            return True  # It builds on records that wait.
+        if source.state == "stopped" or _begins_afresh(start, source):
+            return False
+        return overlap.answers_more(self.objects_of(start.kind).kind, tuple(source.kept), start.kept)
 
     def _take_list(self, listing: OpenList[Any], objects: Objects, source: Source) -> None:
         start, baseline = listing.start, source.cursor is None
@@ -213,7 +276,7 @@ class Shard:
                 objects.drop(name, counted=start.absence != "moved")
         # In the order of their last writes, which is the nearest there is to the order of events.
         for name, entry in sorted(listing.changed.items(), key=lambda item: item[1].rv):
-            if not objects.refresh(name, entry):
+            if not _refresh(objects, source, name, entry):
                 objects.put(name, entry, counted=True, baseline=baseline or name in listing.old)
         source.cursor, source.hidden = start.rv, False
         source.current = max(source.current, start.time)
@@ -228,6 +291,7 @@ class Shard:
                 heirs = [self.sources.get((kind, heir)) for heir in scopes]
                 if all(heir and heir.cursor is not None for heir in heirs):
                     del self.sources[kind, scope]
+                    self.waiting.pop((kind, scope), None)
         if start.scope:
             for name in [name for name in objects.entries if name.partition("/")[0] not in scopes]:
                 objects.drop(name, counted=False)
@@ -238,16 +302,40 @@ class Shard:
             source = self._source(status.kind, status.resource, status.scope)
             if status.epoch and status.epoch < source.first_epoch:
                 continue
-            # What the watcher lacks, to tell whether hidden objects exist, is the right to get their CRD.
-            source.state = "forbidden" if source.hidden and status.state == "absent" else status.state
-            source.reported = now
-            if status.epoch and source.cursor is not None and status.prev <= source.cursor:
-                source.cursor = max(source.cursor, status.rv)
-                source.current = max(source.current, status.current)
+            if status.shape not in ("", source.shape) and status.shape in source.shapes:
+                self._rival_status(record, status, source)
+                continue
+            if status.shape in ("", source.shape) or not source.shape:
+                self._take_status(status, source)
+            if waiting := self.waiting.pop((status.kind, status.scope), None):
+                self.waiting[status.kind, status.scope] = overlap.still_needed(waiting, source.cursor or 0, now)
         for source in self.sources.values():
             if source.reported < now - SOURCE_PATIENCE_MS:
                 source.reported = 0
-        self.lists = {key: each for key, each in self.lists.items() if each.touched > now - LIST_PATIENCE_MS}
+        put_by = (each.record for waiting in self.waiting.values() for each in waiting)
+        whole = {each.list for each in put_by if isinstance(each, records.ListEnd)}
+        self.lists = {
+            key: each for key, each in self.lists.items() if key in whole or each.touched > now - LIST_PATIENCE_MS
+        }
+
+    def _take_status(self, status: records.SourceStatus, source: Source) -> None:
+        # What the watcher lacks, to tell whether hidden objects exist, is the right to get their CRD.
+        source.state = "forbidden" if source.hidden and status.state == "absent" else status.state
+        source.reported = self.clock.now
+        if status.epoch and source.cursor is not None and status.prev <= source.cursor:
+            source.cursor = max(source.cursor, status.rv)
+            source.current = max(source.current, status.current)
+
+    def _rival_status(self, record: records.Heartbeat, status: records.SourceStatus, source: Source) -> None:
+        kept, cursor, is_watching = source.shapes[status.shape], source.cursor or 0, status.state == "watching"
+        has_caught_up = status.rv > cursor or (is_watching and status.rv == cursor)
+        if has_caught_up and status.prev <= cursor and self._outranks(kept, source):
+            self._lead(source, status.shape, kept)
+            self._take_status(status, source)
+            return
+        waiting = self._wait(source, status.shape, status.rv, msgspec.structs.replace(record, sources=(status,)))
+        if is_watching and overlap.leader_has_ended(source, waiting, record.time):
+            self._succeed(source, status.shape)
 
     def _source(self, kind: str, resource: str, scope: str) -> Source:
         source = self.sources.setdefault((kind, scope), Source(kind, resource, scope, reported=self.clock.now))
@@ -266,7 +354,7 @@ class Shard:
             for labels in list(store.cells):
                 store.forget(labels)
         self.sources = {(source.kind, source.scope): source for source in record.sources}
-        self.lists, self.buried, self.unadopted = {}, {}, []
+        self.lists, self.waiting, self.buried, self.unadopted = {}, {}, {}, []
         for source in record.sources:
             if source.cursor is not None:
                 self.mark_known(self.objects_of(source.kind))
@@ -313,6 +401,15 @@ class Shard:
     }
 
 
+def _refresh(objects: Objects, source: Source, name: str, again: Entry[Any]) -> bool:
+    """`Objects.refresh`, but a version keeps the fields of a leader that may come back, and would not log it again."""
+    held = objects.entries.get(name) if source.lapsed else None
+    is_earlier_reading = held and held.kept and (held.uid, held.rv) == (again.uid, again.rv)
+    if held and is_earlier_reading and overlap.answers_more(objects.kind, held.kept, tuple(source.kept)):
+        return True
+    return objects.refresh(name, again)
+
+
 def _names_in(scope: str, objects: Objects) -> list[str]:
     prefix = f"{scope}/" if scope else ""
     return [name for name in objects.entries if name.startswith(prefix)]
@@ -320,5 +417,5 @@ def _names_in(scope: str, objects: Objects) -> list[str]:
 
 def _begins_afresh(start: ListStart, source: Source) -> bool:
     """Whether a watcher without a position, as on a log published from a backup, has taken over from one that ended."""
-    patience = 0 if source.state == "stopped" else WATCHER_PATIENCE_MS
+    patience = 0 if source.state == "stopped" else overlap.WATCHER_PATIENCE_MS
     return not start.restores and 0 < source.current < start.epoch - patience

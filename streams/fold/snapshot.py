@@ -32,6 +32,7 @@ def snapshot(state: State) -> Iterator[Record]:
         for kind, buried in shard.buried.items():
             for page in _pages(iter(buried.items())):
                 yield records.Buried(**header, kind=kind, objects=dict(page))
+        yield from (each.record for waiting in shard.waiting.values() for each in waiting)
     for damage in state.damage.values():
         yield records.Malformed(
             v=FORMAT,

@@ -64,7 +64,8 @@ class Journal:
         else:
             before = self.versions.get(name, 0)
             after = self.versions[name] = _version(rv, body)
-            if not (before ^ after) & _DIGEST and event_type == "MODIFIED":
+            # Of a user's kind every version is logged: a watcher of another shape may have logged it with fewer fields.
+            if not (before ^ after) & _DIGEST and event_type == "MODIFIED" and not self.shape:
                 return
         channel = self.channel
         channel.write(
@@ -93,7 +94,7 @@ class Journal:
         if self.relist or not self.epoch:
             return SourceStatus(self.kind, self.resource, state, self.scope)
         prev, self.logged = self.logged, self.rv
-        return SourceStatus(self.kind, self.resource, state, self.scope, self.epoch, prev, self.rv, current)
+        return SourceStatus(self.kind, self.resource, state, self.scope, self.epoch, prev, self.rv, current, self.shape)
 
     def position(self) -> StreamPosition:
         return StreamPosition(

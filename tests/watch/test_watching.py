@@ -16,6 +16,7 @@ from streams.watch.stream import PAGE_SIZE
 from tests.support import eventually, free_port, scrape
 from tests.support.cluster import ControlPlane
 from tests.support.configs import config_text, rules_of
+from tests.support.kubeapi import ref
 from tests.support.schemas import assert_fits
 from tests.support.watching import (
     EXPERIMENTS,
@@ -333,6 +334,29 @@ def test_wildcards_find_kinds_and_a_new_field_is_listed(cluster, log, tmp_path):
     cluster.remove_crd("mice.example.com")
     watch("age")
     log.expect({gauge("age"): None, unwatched("absent", "mice.v1.example.com", "custom"): 1})
+
+
+def test_a_change_in_a_new_field_counts_while_the_old_watcher_is_ahead(cluster, log, tmp_path):
+    tiers = "{name: tiers_total, each: {type: Transitions, transitions: {valueFrom: [spec, tier]}}}"
+    count = "{name: widgets, each: {type: Count}}"
+    (tmp_path / "old.yaml").write_text(config_text(count))
+    (tmp_path / "new.yaml").write_text(config_text(count, tiers))
+    log.systems, log.rules = ("custom",), rules_of(config_text(count, tiers))
+    cluster.install_crd("example.com", "Widget", "widgets")
+    obj = cluster.create(ref("example.com/v1", "Widget", "a") | {"spec": {"tier": "tin"}})
+    old = log.watch(cluster.kubeconfig, "--config", tmp_path / "old.yaml")
+    log.expect({"widgets": 1})
+    new = log.watch(cluster.kubeconfig, "--config", tmp_path / "new.yaml")
+    eventually(lambda: len(log.records(records.ListEnd)) == 2)
+
+    new.pause()
+    for tier in "gold", "tin", "iron":
+        cluster.patch(obj, {"spec": {"tier": tier}})
+    eventually(lambda: len(log.records(records.Modified)) == 3)
+    assert old.stop() == 0
+    new.resume()
+    eventually(lambda: len(log.records(records.Modified)) == 6)
+    assert log.series().get("tiers_total") == 3
 
 
 def test_a_version_that_a_wildcard_found_is_retired_and_comes_back_without_a_count(cluster, log, tmp_path):
