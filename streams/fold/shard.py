@@ -8,7 +8,7 @@ import msgspec
 
 from streams.fold import health, overlap, records
 from streams.fold.ledger import Ledger
-from streams.fold.metrics import Row
+from streams.fold.metrics import Row, Tally
 from streams.fold.objects import Change, Entry, Objects
 from streams.fold.records import ListStart, ObjectRecord, Record, Source
 from streams.fold.system import KNOWN_KINDS, Context, F, System, unfolded_kind
@@ -17,6 +17,9 @@ from streams.fold.system import KNOWN_KINDS, Context, F, System, unfolded_kind
 LIST_PATIENCE_MS = 15 * 60_000
 # A stream that heartbeats leave out for this long has been taken out of the watcher's configuration.
 SOURCE_PATIENCE_MS = 5 * 60_000
+
+NOW = Tally("the fold's time")
+"""Its group None has one member, the time: for joins whose rows expire."""
 
 
 class Observer:
@@ -71,6 +74,7 @@ class Shard:
         for objects in self.objects.values():
             objects.settle()
         rows = [row for source in self.sources.values() for row in health.source_rows(self.system.name, source)]
+        rows.append((NOW, (None, self.clock.now), 1))
         self.ledger.replace(self._source_rows, rows)
         self._source_rows = rows
         self.ledger.settle()

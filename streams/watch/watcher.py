@@ -54,10 +54,14 @@ def chosen_systems(rules: Rules, names: tuple[str, ...]) -> list[System]:
         if name != "sampled" and (system.kinds or system.wildcard_groups) and (name in wanted or "all" in wanted)
     ]
     if rules.config.targets:
-        chosen.append(replace(rules.systems["sampled"], kinds=()))  # No API server has its kind.
+        chosen.append(_sampled(rules))
     if not chosen:
         raise UserError(f"--systems {','.join(names)} leaves nothing to watch: add a --config that declares something")
     return chosen
+
+
+def _sampled(rules: Rules) -> System:
+    return replace(rules.systems["sampled"], kinds=())  # No API server has its kind.
 
 
 class Watcher:
@@ -85,7 +89,8 @@ class Watcher:
     def run(self, stop: threading.Event) -> None:
         """Watch until `stop` is set, and then write what is left and the position."""
         topic_ids, lineage = self._open()
-        log.info("publishing %s of %s to %s", ", ".join(self._feeds), self._api.server, self._connection.broker)
+        names = ", ".join(system.name for system in self._systems)
+        log.info("publishing %s of %s to %s", names, self._api.server, self._connection.broker)
         sender = self._spawn("outbox", partial(self._outbox.deliver, topic_ids))
         self._spawn("discovery", self._discover)
         samplers = [self._spawn("sampling", partial(self._sample, target)) for target in self._rules.config.targets]
@@ -115,7 +120,8 @@ class Watcher:
         around = Surroundings(self._api, connection, lineage, settings.namespaces, self._discovery.doubt)
         feeds, opening = {}, [positions.binding_record(lineage.binding)]
         topic_ids = {layout.positions: all_ids[layout.positions]}
-        for system in self._systems:
+        # Even without targets: it takes heartbeats to end the gauges of those that a killed watcher sampled.
+        for system in self._systems if self._rules.config.targets else [*self._systems, _sampled(self._rules)]:
             topic = layout.events(system.name)
             topic_ids[topic] = all_ids[topic]
             shape = system_shape(system, settings.namespaces, self._rules.config.digest)

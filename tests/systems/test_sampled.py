@@ -8,9 +8,10 @@ import pytest
 from streams.exposition import catalogue
 from streams.exposition.check import findings
 from streams.exposition.parse import parse
+from streams.fold.records import Heartbeat
 from streams.systems.sampled.presets import PRESETS
 from streams.systems.sampled.targets import Target
-from tests.support.folding import added, deleted, exposition, fold, series
+from tests.support.folding import START, added, deleted, exposition, fold, series
 from tests.support.sampling import sampled
 from tests.support.schemas import assert_fits
 
@@ -21,6 +22,10 @@ C, G, UP, RESETS = (
 
 def counter(value, name="c"):
     return f"# TYPE {name} counter\n{name} {value}\n"
+
+
+def heartbeat(at):
+    return Heartbeat(v=1, cluster="", system="sampled", time=START + at * 1000)
 
 
 def histogram(totals, total, bounds=(1, 2), name="h"):
@@ -118,6 +123,8 @@ def test_a_summary_gives_its_sum_and_count_only():
         pytest.param([sampled(5, outcome="stopped", sampler="b")], 7, 1, id="a second watcher stops"),
         pytest.param([sampled(100, "", target="u")], 7, 1, id="a short silence"),
         pytest.param([sampled(110, "", target="u")], None, None, id="only other targets are sampled any more"),
+        pytest.param([heartbeat(100)], 7, 1, id="a short silence, with no other target"),
+        pytest.param([heartbeat(110)], None, None, id="nothing is sampled any more"),
     ],
 )
 def test_gauges_last_while_the_target_is_sampled_and_totals_stay(later, gauge, up):

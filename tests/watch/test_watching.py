@@ -10,13 +10,18 @@ import pytest
 
 from streams.fold import records
 from streams.log import chunks, codec
+from streams.log.admin import Admin
+from streams.log.layout import place_of
+from streams.log.writer import Message, Writer
 from streams.systems import custom
 from streams.systems.registry import Rules
 from streams.watch.stream import PAGE_SIZE
 from tests.support import eventually, free_port, scrape
 from tests.support.cluster import ControlPlane
 from tests.support.configs import config_text, rules_of
+from tests.support.folding import START
 from tests.support.kubeapi import ref
+from tests.support.sampling import sampled
 from tests.support.schemas import assert_fits
 from tests.support.watching import (
     EXPERIMENTS,
@@ -95,7 +100,12 @@ def test_neither_a_restart_nor_a_410_publishes_the_world_again(cluster, log):
 
     assert watcher.stop() == 0
     positions = log.positions()
-    assert sorted(key.split()[0] for key in positions) == [b"binding", b"known", b"position"]
+    assert sorted(key.split()[0] for key in positions) == [
+        b"binding",
+        b"known",
+        b"position",
+        b"position",
+    ]  # and sampled's
     assert_fits_the_schemas(positions)
     times = [record.time for record in log.records()]
     assert times == sorted(times)
@@ -238,7 +248,7 @@ def test_narrowing_the_namespaces_deletes_nothing_and_widening_creates_nothing(c
 
     log.watch(cluster.kubeconfig)
     log.expect({live("a"): 2, live("b"): 1, watched(): 1, watched(scope="a"): None, created("a"): 1})
-    assert sum(key.startswith(b"position ") for key in log.positions()) == 1
+    assert sum(key.startswith(b"position  katib ") for key in log.positions()) == 1
 
 
 def test_two_watchers_count_nothing_twice(cluster, log):
@@ -391,3 +401,18 @@ def test_samples_are_logged_beside_the_watch_until_it_stops(cluster, log, tmp_pa
     assert watcher.stop() == 0
     log.expect({'kubefold_sample_success{target="own"}': None})
     assert log.records(records.Heartbeat)
+
+
+def test_a_watcher_without_targets_ends_the_gauges_of_one_that_was_killed(cluster, log):
+    two_minutes_ago = time.time() - START / 1000 - 120
+    with Admin(log.connection) as admin, Writer(log.connection) as writer:
+        admin.ensure_topics()
+        topic, partition = log.connection.layout.events("sampled"), place_of("sampled", "").partition
+        writer.write([Message(topic, partition, None, codec.encode(sampled(two_minutes_ago, "g 7")))])
+    log.systems = ("sampled",)
+    log.expect({'g{target="t"}': 7})
+
+    log.systems = ("katib",)
+    log.watch(cluster.kubeconfig)
+    log.systems = ("sampled",)
+    log.expect({'g{target="t"}': None, 'kubefold_sample_success{target="t"}': None})

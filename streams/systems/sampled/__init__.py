@@ -13,6 +13,7 @@ import msgspec
 
 from streams.fold.metrics import Join, Metric, Read, Reading, Row, Tally
 from streams.fold.records import Declaration, Deleted
+from streams.fold.shard import NOW
 from streams.fold.system import Context, Facts, Kind, System, continues
 from streams.systems.sampled.presets import NANO, PRESETS, declare
 from streams.systems.sampled.progress import PATIENCE, Held, Progress, advance, has_fallen
@@ -41,7 +42,6 @@ _PRESET_METRICS = {metric.name: metric for metrics in PRESETS.values() for metri
 _GRACE_MS = 60_000
 
 _LIVE = Tally("sampled gauges")  # target -> (time when they expire, their rows)
-_ATTEMPTS = Tally("sampling times")
 
 
 class Followed(Facts, frozen=True):
@@ -78,7 +78,6 @@ def _gauges(followed: Followed) -> Iterator[Row]:
     labels = (progress.target,)
     if progress.sampled:
         yield RESETS, labels, progress.resets
-    yield _ATTEMPTS, (None, progress.attempted), 1
     if progress.outcome != "stopped":
         rows: list[Row] = [
             (_metric(_exported_name(name), "gauge", ()), text, values[0])
@@ -93,8 +92,8 @@ def _gauges(followed: Followed) -> Iterator[Row]:
 
 
 def _unexpired(target: str, read: Read) -> Iterator[Row]:
-    """A killed watcher logs no last record, but other targets' samples show that time has passed."""
-    now = max(read(_ATTEMPTS, None))
+    """A killed watcher logs no last record, but the heartbeats of any other show that time has passed."""
+    now = max(read(NOW, None))
     for expires, rows in read(_LIVE, target):
         if now <= expires:
             yield from rows
