@@ -61,6 +61,7 @@ class Stream:
         self._backlog_end = 0  # the server's rv when the run began
         self._backlog = True
         self._heard = 0.0  # when the open watch last showed life
+        self._heard_at = 0  # the same, in the log's time
         self._current = 0
         self._failing_since: float | None = None
         self._pause = 0.0
@@ -88,8 +89,9 @@ class Stream:
 
     def status(self) -> SourceStatus | None:
         """Call it with the channel's lock held, and write the result at once."""
-        if self._live and not self._backlog and time.monotonic() < self._heard + SILENCE_SECONDS:
-            self._current = self._channel.now()
+        if self._live and not self._backlog:
+            # Silence proves nothing: a server that hangs keeps its connections open.
+            self._current = self._heard_at
         state = "stopped" if self._stopped.is_set() else self.state
         return self.journal.status(state, self._current) if state else None
 
@@ -212,13 +214,14 @@ class Stream:
             with channel.lock:
                 self._live = self._live or channel.now()
                 self._heard = opened = time.monotonic()
+                self._heard_at = channel.now()
             self._report("watching", target.resource.api_version)
             try:
                 for lines in watch.lines():
                     if (now := time.monotonic()) > opened + SILENCE_SECONDS:
                         return False  # We were paused, or have fallen behind: these events are not fresh.
                     with channel.lock:
-                        self._heard = now
+                        self._heard, self._heard_at = now, channel.now()
                         for line in lines:
                             self._take(target, line)
                     if outbox.is_full:

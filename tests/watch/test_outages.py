@@ -1,5 +1,6 @@
 """`kubefold watch` while the API server, etcd, its credentials or Kafka fail."""
 
+import time
 import uuid
 
 import orjson
@@ -81,6 +82,22 @@ def test_a_restarted_server_is_rejoined_with_new_credentials(fragile, cluster, k
         assert not any(start.restores for start in log.records(records.ListStart))
     assert misled.wait() == 2
     assert "now leads to another cluster" in misled.log().splitlines()[-1]
+
+
+def test_a_hung_server_is_not_vouched_for(fragile, kubefold, kafka, prefix):
+    log = WatchedLog(kubefold, kafka.address, prefix)
+    watcher = log.watch(fragile.kubeconfig)
+    eventually(lambda: any(each.current for beat in log.records(records.Heartbeat) for each in beat.sources))
+    fragile.apiserver.process.pause()
+    try:
+        hung = time.time()
+        time.sleep(2)
+        assert watcher.stop() == 0  # with a last heartbeat
+    finally:
+        fragile.apiserver.process.resume()
+    log.expect({unwatched("stopped"): 1})
+    times = [value for name, value in log.series().items() if name.startswith("kubefold_source_current")]
+    assert hung - 20 < max(times) < hung + 0.5
 
 
 def test_a_name_stays_with_its_cluster_until_it_is_rebound(fragile, cluster, kubefold, kafka, prefix):
