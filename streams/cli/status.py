@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import click
 import orjson
-from tabulate import tabulate
 from tqdm import tqdm
 
 from streams.cli import options
+from streams.exposition.columns import table_lines
 
 if TYPE_CHECKING:
     from streams.log.connection import Connection
@@ -68,7 +68,7 @@ def _paragraphs(found: "Status", now: float) -> Iterator[str]:
 
 
 def _table(headers: list[str], rows: list[list[object]]) -> str:
-    return tabulate(rows, headers, tablefmt="plain", disable_numparse=True)
+    return "\n".join(table_lines([headers, *rows]))
 
 
 def _moment(seconds: float | None, now: float) -> str:

@@ -7,6 +7,7 @@ from importlib import import_module
 from itertools import groupby
 
 from streams.exposition.catalogue import Entry
+from streams.exposition.columns import table_lines
 from streams.exposition.parse import bounds_text
 
 _TITLES = {"nfd": "Node Feature Discovery"}
@@ -35,8 +36,7 @@ Every series also has the label `cluster` if the watcher was given `--cluster`.
 def table(entries: Sequence[Entry]) -> str:
     rows = [("NAME", "TYPE", "MARK", "SYSTEM", "LABELS")]
     rows += [(each.name, each.type or "", each.mark, each.system, ",".join(_labels(each))) for each in entries]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)
+    return "".join(f"{line}\n" for line in table_lines(rows))
 
 
 def markdown(entries: Sequence[Entry]) -> str:

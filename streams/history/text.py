@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from tabulate import tabulate
+from streams.exposition.columns import table_lines
 
 
 def printable(text: str) -> str:
@@ -19,5 +19,4 @@ def aligned(rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> list[
     """Lines of a table, less the columns that are empty."""
     used = [index for index, column in enumerate(zip(*rows, strict=True)) if any(column)]
     cells = [[printable(row[index]) for index in used] for row in rows]
-    sides = ["right" if index in right else "left" for index in used]
-    return tabulate(cells, tablefmt="plain", disable_numparse=True, colalign=sides).split("\n")
+    return table_lines(cells, [place for place, index in enumerate(used) if index in right])
