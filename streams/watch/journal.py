@@ -175,7 +175,7 @@ class Listing:
                 if held & _DIGEST:
                     self._versions[name] = held
                     continue
-            old = metadata.get("creationTimestamp", self._old_before) < self._old_before
+            old = (metadata.get("creationTimestamp") or self._old_before) < self._old_before
             typed = obj if "kind" in obj else {"kind": kind.name, "apiVersion": api_version} | obj
             body, emptied = body_of(kind, typed)
             self._versions[name] = _version(rv, body)
