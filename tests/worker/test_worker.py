@@ -188,7 +188,8 @@ def test_a_port_in_use_and_no_broker_are_one_line_each(kubefold):
 def test_a_view_of_quiet_tables_gets_current_however_long_a_fetch_waits(pipeline, monkeypatch):
     """Requests share a connection with the fetch, so one for each topic would use up the time that a probe has."""
     monkeypatch.setattr(follower, "FETCH_WAIT_MS", 1000)
-    pipeline.write(*ScriptedWatcher().list(1, []))
+    log = ScriptedWatcher().list(1, [])
+    pipeline.write(*log)
     view = follower.Follower(pipeline.connection, Generation("rules", "log", 0), print)
 
     async def until_current():
@@ -196,4 +197,4 @@ def test_a_view_of_quiet_tables_gets_current_however_long_a_fetch_waits(pipeline
             await asyncio.sleep(0.05)
 
     asyncio.run(asyncio.wait_for(follower.until_one_ends(view.run(), until_current(), patience=1), 30))
-    assert view.log_ends[KATIB] == 2
+    assert view.log_ends[KATIB] == len(log)
