@@ -5,6 +5,7 @@ import threading
 from contextlib import chdir, closing
 from functools import cache
 from itertools import count
+from statistics import median
 from time import perf_counter, sleep
 from typing import NamedTuple
 
@@ -60,8 +61,12 @@ def worker(rig):
 
 
 def scaling(rig):
-    """Worker CPU per event, at ten times the size"""
-    short, long, wide = (_drained(rig, size).micros for size in (SMALL, SMALL_AND_LONG, LARGE))
+    """Worker CPU per event, at ten times the size
+
+    The median of five runs of each, taken in turn.
+    """
+    rounds = [[_drain(rig, size).micros for size in (SMALL, SMALL_AND_LONG, LARGE)] for _ in range(5)]
+    short, long, wide = map(median, zip(*rounds, strict=True))
     yield Result(f"{SMALL_AND_LONG.events:,} events", long, "µs", f"{SMALL.events:,} events", short, 1.3)
     yield Result(str(LARGE), wide, "µs", str(SMALL), long, 1.3)
 

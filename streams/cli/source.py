@@ -1,6 +1,5 @@
 """Where a command reads the log from: files, Kafka, or an archive and then Kafka."""
 
-import gc
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import click
 from streams.cli import options
 from streams.cli.progress import progress
 from streams.errors import UserError
+from streams.fold.collector import collect_rarely
 from streams.fold.records import Record
 from streams.fold.state import State
 from streams.log.connection import Connection
@@ -55,8 +55,7 @@ class Log:
 
     def records(self) -> Iterator[Record]:
         """Bodies from files are redacted only as far as metrics could show. Standard input can be read only once."""
-        # A fold makes no cycles, and each full collection would walk its whole state.
-        gc.set_threshold(200_000, 50, 1000)
+        collect_rarely()
         if self.files:
             unread = file_records(self.files, self.rules, self.cluster)
             # Reading and folding each go faster in a run, while their code is in the processor's cache.

@@ -85,6 +85,9 @@ class Ledger:
     def replace(self, old: Sequence[Row], new: Sequence[Row]) -> None:
         """Rows that stay in their place are left alone, so that their series are not published again."""
         store_of = self._stores
+        if not old:
+            self.add(new)
+            return
         for was, now in zip_longest(old, new):
             if was != now:
                 if was:

@@ -5,7 +5,6 @@ does, and the answer to any trouble is the same: exit, and resume from the check
 """
 
 import asyncio
-import gc
 import logging
 import os
 import pickle
@@ -19,6 +18,7 @@ from typing import NoReturn
 from faust.exceptions import ConsistencyError
 
 from streams.errors import UserError
+from streams.fold.collector import collect_rarely
 from streams.log.admin import MissingTopic
 from streams.log.connection import KafkaUnavailable, access_denied
 from streams.log.reader import forbid_topic_creation
@@ -96,9 +96,7 @@ def main() -> None:
     orders: Orders = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_exit_with_worker, daemon=True).start()
     orders.configure_logging()
-    # The state has no cycles, and with the default thresholds the collector would scan it again and again.
-    gc.freeze()
-    gc.set_threshold(100_000, 20, 50)
+    collect_rarely()
     try:
         asyncio.new_event_loop().run_until_complete(fold(orders))
     except Exception as error:

@@ -22,35 +22,37 @@ HOLDERS = Tally("queue -> whether each reserving Workload is admitted")
 HELD = Tally("queue -> (flavor, resource, whether admitted)")
 
 
-def workload_rows(workload: Workload) -> Iterator[Row]:
+def workload_rows(workload: Workload) -> list[Row]:
     stage, queue = workload.stage, workload.place.local_queue
-    yield from _held_rows(workload, workload.place.cluster_queue)
-    if stage.finished and not stage.is_variant:
-        yield FINISHED, (queue, None), 1
+    if stage.finished:
+        return [] if stage.is_variant else [(FINISHED, (queue, None), 1)]
+    rows = _held_rows(workload, workload.place.cluster_queue) if stage.reserved else []
     if stage.unadmitted:
-        yield UNADMITTED, (queue, stage.unadmitted), 1
+        rows.append((UNADMITTED, (queue, stage.unadmitted), 1))
     if stage.waiting:
-        yield WAITING, (queue, stage.waiting), 1
+        rows.append((WAITING, (queue, stage.waiting), 1))
         for _, resource, amount in workload.amounts:
-            yield REQUESTED, (queue, resource), amount
+            rows.append((REQUESTED, (queue, resource), amount))
         if since := workload.queued_at:
             # Requeued keeps its first time through later preemptions; QuotaReserved shows the last.
             if stage.evicted is not None and workload.reserved_at:
                 since = max(since, workload.reserved_at)
-            yield WAITING_SINCE, (queue, seconds(since)), 1
+            rows.append((WAITING_SINCE, (queue, seconds(since)), 1))
+    return rows
 
 
-def workload_rows_by_queue(workload: Workload) -> Iterator[Row]:
-    yield from workload_rows(workload)
-    yield from _held_rows(workload, (workload.place.cluster_queue, workload.place.local_queue))
+def workload_rows_by_queue(workload: Workload) -> list[Row]:
+    return workload_rows(workload) + _held_rows(workload, (workload.place.cluster_queue, workload.place.local_queue))
 
 
 def _held_rows(workload: Workload, group: object) -> list[Row]:
     if not (workload.stage.active and holds_quota(workload)):
         return []
     admitted = workload.stage.admitted
-    held: list[Row] = [(HELD, (group, (flavor, name, admitted)), amount) for flavor, name, amount in workload.amounts]
-    return [(HOLDERS, (group, admitted), 1), *held]
+    rows: list[Row] = [(HOLDERS, (group, admitted), 1)]
+    for flavor, name, amount in workload.amounts:
+        rows.append((HELD, (group, (flavor, name, admitted)), amount))
+    return rows
 
 
 def _reserved_and_used(held: Mapping[object, int], flavor: str, resource: str) -> tuple[float, float]:
