@@ -44,6 +44,7 @@ class Section:
     def apply(self, series: Mapping[str, str | None]) -> None:
         """See `Patch`."""
         blocks, starts = self._blocks, self._starts
+        share_after = str if self.family.type == "histogram" else shared  # Those are long, and no two are equal.
         for head, tail in series.items():
             before, _, rest = head.partition(CUT)
             owner, _, after = rest.partition(CUT)
@@ -60,7 +61,7 @@ class Section:
                 at = bisect_left(afters, after, at, end)
             if at < end and afters[at].startswith(after):
                 if tail is not None:
-                    afters[at] = shared(after + tail)
+                    afters[at] = share_after(after + tail)
                     continue
                 del befores[at], owners[at], afters[at]
                 if not owners and starts:
@@ -68,7 +69,7 @@ class Section:
             elif tail is not None:
                 befores.insert(at, shared(before))
                 owners.insert(at, shared(owner))
-                afters.insert(at, shared(after + tail))
+                afters.insert(at, share_after(after + tail))
                 if len(owners) > _BLOCK_SERIES and owners[0] != owners[-1]:
                     middle = owners[len(owners) // 2]
                     cut = bisect_left(owners, middle) or bisect_right(owners, middle)

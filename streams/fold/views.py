@@ -18,6 +18,10 @@ class View(msgspec.Struct, rename="camel", gc=False):
     """Give every field a default: any may be absent, and one of the wrong type is read as absent."""
 
 
+class HashableView(msgspec.Struct, rename="camel", gc=False, frozen=True):
+    """A `View` that can be the key of a cache."""
+
+
 class Metadata(View):
     name: str = ""
     namespace: str = ""

@@ -1,6 +1,7 @@
 """ClusterQueues, LocalQueues and Cohorts: their facts, their own series, and the tallies by which joins find them."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from math import inf, nan
 from typing import Any
 
@@ -9,7 +10,7 @@ from msgspec import field
 from streams.fold.metrics import Read, Row, Tally
 from streams.fold.quantity import Quantity
 from streams.fold.system import Context, Facts
-from streams.fold.views import Condition, Metadata, View
+from streams.fold.views import Condition, HashableView, Metadata, View
 from streams.systems.kueue import families
 from streams.systems.kueue.amounts import UNLIMITED, milli, reading
 
@@ -38,19 +39,19 @@ def only(read: Read, tally: Tally, group: object) -> Any:
     return None
 
 
-class ResourceQuota(View):
+class ResourceQuota(HashableView, frozen=True):
     name: str = ""
     nominal_quota: Quantity | None = None
     borrowing_limit: Quantity | None = None
     lending_limit: Quantity | None = None
 
 
-class FlavorQuotas(View):
+class FlavorQuotas(HashableView, frozen=True):
     name: str = ""
     resources: tuple[ResourceQuota, ...] = ()
 
 
-class ResourceGroup(View):
+class ResourceGroup(HashableView, frozen=True):
     flavors: tuple[FlavorQuotas, ...] = ()
 
 
@@ -111,14 +112,16 @@ class LocalQueue(Facts, frozen=True):
 
 def read_cohort(view: NodeView, context: Context) -> Cohort:
     share = view.status.fair_sharing.weighted_share
-    return Cohort(view.metadata.name, view.spec.parent_name, _quotas(view.spec), share)
+    return Cohort(view.metadata.name, view.spec.parent_name, _quotas(view.spec.resource_groups), share)
 
 
 def read_cluster_queue(view: NodeView, context: Context) -> ClusterQueue:
     metadata, spec = view.metadata, view.spec
     status = "terminating" if metadata.deletion_timestamp else "active" if _active(view.status) == "True" else "pending"
     share, strict = view.status.fair_sharing.weighted_share, spec.queueing_strategy == "StrictFIFO"
-    return ClusterQueue(metadata.name, spec.cohort_name or spec.cohort, _quotas(spec), share, status, strict)
+    return ClusterQueue(
+        metadata.name, spec.cohort_name or spec.cohort, _quotas(spec.resource_groups), share, status, strict
+    )
 
 
 def read_local_queue(view: LocalQueueView, context: Context) -> LocalQueue:
@@ -130,14 +133,15 @@ def _active(status: QueueStatus) -> str:
     return next((each.status for each in status.conditions if each.type == "Active"), "")
 
 
-def _quotas(spec: NodeSpec) -> Quotas:
+@lru_cache(maxsize=4096)  # A queue's status changes with every Workload, and its quotas seldom.
+def _quotas(groups: tuple[ResourceGroup, ...]) -> Quotas:
     quotas = {
         (flavor.name, each.name): (
             milli(each.name, each.nominal_quota) if each.nominal_quota else 0,
             milli(each.name, each.borrowing_limit) if each.borrowing_limit else None,
             milli(each.name, each.lending_limit) if each.lending_limit else None,
         )
-        for group in spec.resource_groups
+        for group in groups
         for flavor in group.flavors
         for each in flavor.resources
     }
