@@ -1,6 +1,6 @@
 """What the log keeps of a record from a file. Anyone can write one that looks like an export, so those count too."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, TypeGuard
@@ -51,11 +51,16 @@ class Redactor:
 
     def note(self, record: Record) -> None:
         """A watcher declares the fields that it keeps of a user's kind, and the folds rely on their being there."""
-        streams = record.sources if isinstance(record, Snapshot) else [record] if isinstance(record, ListStart) else []
-        for stream in streams:
-            key = record.cluster, stream.kind
-            if stream.kept:
-                self._declared[key] = tuple(sorted({*self._declared.get(key, ()), *stream.kept}))
+        if isinstance(record, ListStart):
+            self._declare(record.cluster, record.kind, record.kept)
+        elif isinstance(record, Snapshot):
+            for source in record.sources:
+                for kept in source.kept, *source.shapes.values():
+                    self._declare(record.cluster, source.kind, kept)
+
+    def _declare(self, cluster: str, kind_id: str, fields: Collection[str]) -> None:
+        if fields:
+            self._declared[cluster, kind_id] = tuple(sorted({*self._declared.get((cluster, kind_id), ()), *fields}))
 
     def kept_of(
         self, system: str, cluster: str, kind_id: str, body: bytes, declared: tuple[str, ...]
