@@ -5,10 +5,12 @@ from typing import Any, Literal
 
 import msgspec
 
+from streams.fold.lists import OpenList
 from streams.fold.objects import Entry
 from streams.fold.overlap import Waiting
 from streams.fold.records import FORMAT, Accumulated, Source
-from streams.fold.shard import OpenList, Shard
+from streams.fold.restoring import load_series
+from streams.fold.shard import Shard
 from streams.fold.snapshot import accumulated
 from streams.fold.state import Damage, State
 from streams.fold.system import System
@@ -18,6 +20,7 @@ class SavedKind(msgspec.Struct):
     known: bool
     entries: msgspec.Raw  # name -> Entry; the type of its facts depends on the kind
     lists: msgspec.Raw  # those that are still open
+    shelves: msgspec.Raw  # a list of (scope, shape, name -> Entry)
 
 
 class SavedShard(msgspec.Struct):
@@ -60,6 +63,7 @@ def _save(shard: Shard) -> SavedShard:
             objects.known,
             _raw(objects.entries),
             _raw([listing for listing in shard.lists.values() if listing.start.kind == kind]),
+            _raw([(scope, shape, shelf) for (of, scope, shape), shelf in shard.shelves.items() if of == kind]),
         )
         for kind, objects in shard.objects.items()
     }
@@ -88,12 +92,15 @@ def _restore(shard: Shard, saved: SavedShard) -> None:
         if held.known:
             shard.mark_known(objects)
         facts = objects.kind.facts
-        for name, entry in msgspec.json.decode(held.entries, type=dict[str, entry_type[facts]]).items():
+        entries_type: Any = dict[str, entry_type[facts]]
+        for name, entry in msgspec.json.decode(held.entries, type=entries_type).items():
             objects.put(name, entry, counted=False)
         for listing in msgspec.json.decode(held.lists, type=list[list_type[facts]]):
             shard.lists[listing.start.list] = listing
+        for scope, shape, shelf in msgspec.json.decode(held.shelves, type=list[tuple[str, str, entries_type]]):
+            shard.shelves[kind, scope, shape] = shelf
     for record in saved.accumulated:
-        shard.load_series(record)
+        load_series(shard, record)
 
 
 def _raw(value: object) -> msgspec.Raw:

@@ -43,6 +43,7 @@ class Event(ObjectRecord, kw_only=True):
     prev: int = 0
     live: Millis = 0  # start of the unbroken watch that saw the event as it happened; 0 in a backlog
     shape: str = ""  # see ListStart
+    waits: bool = False  # in a snapshot: it has not been folded, as its shape does not lead
 
 
 class Added(Event, tag="ADDED"):
@@ -118,6 +119,7 @@ class Heartbeat(Record, kw_only=True, tag="HEARTBEAT"):
     """Moves the fold's time on, and says how each stream is doing."""
 
     sources: tuple[SourceStatus, ...] = ()
+    waits: bool = False  # see Event
 
 
 class Source(Struct, omit_defaults=True):
@@ -138,6 +140,9 @@ class Source(Struct, omit_defaults=True):
     kept: dict[str, Millis] = {}  # its fields -> since when the log has held each
     shapes: dict[str, tuple[str, ...]] = {}  # the fields of every shape that has listed the stream
     lapsed: bool = False  # the last leader lost its place by silence, so it may come back
+    behind: bool = False  # the leader is new, and has not yet been read up to the cursor
+    heard: dict[str, Millis] = {}  # when each other shape last showed life
+    spent: dict[str, int] = {}  # for each other shape, the rv up to which its records have been used or let go
 
 
 class Snapshot(Record, kw_only=True, tag="SNAPSHOT"):
@@ -150,6 +155,7 @@ class Restored(ObjectRecord, kw_only=True, tag="RESTORED"):
     """A live object in a snapshot, with what the fold remembered of its earlier versions."""
 
     memo: Any = None
+    shelf: tuple[str, str] | None = None  # a scope and a shape: it is that shape's version, and not the one in use
 
 
 class Declaration(Struct, frozen=True, omit_defaults=True):

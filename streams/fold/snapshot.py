@@ -1,12 +1,13 @@
 """A state as records of the log. A snapshot holds whole objects, so that any later rules can read it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any, TypeVar
 
 import msgspec
 
 from streams.fold import records
+from streams.fold.objects import Entry
 from streams.fold.records import FORMAT, Record
 from streams.fold.shard import Shard
 from streams.fold.state import State
@@ -20,19 +21,18 @@ def snapshot(state: State) -> Iterator[Record]:
     for shard in state.shards.values():
         header = _header(shard)
         yield records.Snapshot(**header, sources=tuple(shard.sources.values()))
+        # Shelves come first, or their versions would be read with the memos of those in use.
+        for (kind, scope, shape), shelf in shard.shelves.items():
+            yield from _restored(shelf, **header, kind=kind, shelf=(scope, shape))
         for kind, objects in shard.objects.items():
-            for name, entry in objects.entries.items():
-                memo = getattr(entry.facts, "memo", None)
-                body = msgspec.Raw(entry.body)
-                yield records.Restored(
-                    **header, kind=kind, name=name, uid=entry.uid, rv=entry.rv, kept=entry.kept, object=body, memo=memo
-                )
+            yield from _restored(objects.entries, **header, kind=kind)
         yield from accumulated(shard)
         yield from (msgspec.structs.replace(record, time=shard.clock.now) for record in shard.unadopted)
         for kind, buried in shard.buried.items():
             for page in _pages(iter(buried.items())):
                 yield records.Buried(**header, kind=kind, objects=dict(page))
-        yield from (each.record for waiting in shard.waiting.values() for each in waiting)
+        put_by = (each.record for waiting in shard.waiting.values() for each in waiting)
+        yield from (msgspec.structs.replace(each, waits=True) for each in put_by if type(each) is not records.ListEnd)
     for damage in state.damage.values():
         yield records.Malformed(
             v=FORMAT,
@@ -51,6 +51,12 @@ def accumulated(shard: Shard) -> Iterator[records.Accumulated]:
         for page in _pages(store.dump()):
             series = [(labels, list(map(str, numbers))) for labels, numbers in page]
             yield records.Accumulated(**_header(shard), metric=store.metric.declaration(), series=series)
+
+
+def _restored(entries: Mapping[str, Entry[Any]], **fields: Any) -> Iterator[records.Restored]:
+    for name, entry in entries.items():
+        body, memo = msgspec.Raw(entry.body), getattr(entry.facts, "memo", None)
+        yield records.Restored(**fields, name=name, uid=entry.uid, rv=entry.rv, kept=entry.kept, object=body, memo=memo)
 
 
 def _header(shard: Shard) -> dict[str, Any]:

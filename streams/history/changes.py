@@ -60,11 +60,12 @@ class Biographer(Observer):
             return
         life = self._lives.setdefault((shard, kind, change.name), [])
         entry = change.after or change.before
-        if entry is None or (change.after and type(self._record) is records.Deleted):
+        record = shard.overdue or self._record
+        if entry is None or (change.after and change.counted and type(record) is records.Deleted):
             return  # The deletion that follows has this last state.
         kept = self._redactor.kept_of(shard.system.name, shard.cluster, kind.id, entry.body, entry.kept) or {}
         if change.after is None or not life or life[-1].object != kept or life[-1].type == "DELETED":
-            life.append(Version(shard.clock.now, *self._describe(change), kept))
+            life.append(Version(shard.clock.now, *_describe(change, record), kept))
 
     def gap(self, shard: Shard, source: Source, since: int) -> None:
         for (owner, kind, name), life in self._lives.items():
@@ -74,28 +75,32 @@ class Biographer(Observer):
                     Version(shard.clock.now, "GAP", f"changes since {timestamp(since)} may be missing", life[-1].object)
                 )
 
-    def _describe(self, change: Change) -> tuple[str, str]:
-        record = self._record
-        if change.after is None:
-            if not change.counted:
-                return "UNWATCHED", "the log follows it no further"
-            reported = type(record) is records.Deleted and change.before and change.before.is_same_object(record.uid)
-            return "DELETED", "" if reported else "at some time before: it was found to be gone"
-        match record:
-            case records.Added():
-                return "ADDED", ""
-            case records.Modified():
-                return "MODIFIED", ""
-            case records.Restored():
-                return "SEEN", "in the snapshot: earlier changes were trimmed"
-        return "SEEN", "in a list" if type(record) is records.ListEnd else ""
-
     def _noting(self, log: Iterable[Record]) -> Iterator[Record]:
         for record in log:
             self._record = record
             if type(record) in (records.ListStart, records.Snapshot):
                 self._redactor.note(record)
             yield record
+
+
+def _describe(change: Change, record: Record | None) -> tuple[str, str]:
+    if change.after is None:
+        if not change.counted:
+            return "UNWATCHED", "the log follows it no further"
+        reported = type(record) is records.Deleted and change.before and change.before.is_same_object(record.uid)
+        return "DELETED", "" if reported else "at some time before: it was found to be gone"
+    match record:
+        case records.Restored():
+            return "SEEN", "in the snapshot: earlier changes were trimmed"
+        case records.ListEnd():
+            return "SEEN", "in a list"
+        case _ if change.before and not change.counted:
+            return "SEEN", "with other fields"
+        case records.Added():
+            return "ADDED", ""
+        case records.Modified():
+            return "MODIFIED", ""
+    return "SEEN", ""
 
 
 def _name_and_group(kind: AnyKind) -> tuple[str, str]:

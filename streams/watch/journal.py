@@ -64,8 +64,7 @@ class Journal:
         else:
             before = self.versions.get(name, 0)
             after = self.versions[name] = _version(rv, body)
-            # Of a user's kind every version is logged: a watcher of another shape may have logged it with fewer fields.
-            if not (before ^ after) & _DIGEST and event_type == "MODIFIED" and not self.shape:
+            if not (before ^ after) & _DIGEST and event_type == "MODIFIED":
                 return
         channel = self.channel
         channel.write(

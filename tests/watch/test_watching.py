@@ -362,10 +362,12 @@ def test_a_change_in_a_new_field_counts_while_the_old_watcher_is_ahead(cluster, 
     new.pause()
     for tier in "gold", "tin", "iron":
         cluster.patch(obj, {"spec": {"tier": tier}})
-    eventually(lambda: len(log.records(records.Modified)) == 3)
+    cluster.create(ref("example.com/v1", "Widget", "b"))
+    eventually(lambda: len(log.records(records.Added)) == 1)
+    assert not log.records(records.Modified)  # The old watcher keeps no tier.
     assert old.stop() == 0
     new.resume()
-    eventually(lambda: len(log.records(records.Modified)) == 6)
+    eventually(lambda: len(log.records(records.Added)) == 2)
     assert log.series().get("tiers_total") == 3
 
 
