@@ -360,15 +360,16 @@ def test_a_change_in_a_new_field_counts_while_the_old_watcher_is_ahead(cluster, 
     eventually(lambda: len(log.records(records.ListEnd)) == 2)
 
     new.pause()
+    cluster.patch(obj, {"metadata": {"annotations": {"note": "not kept, so not logged"}}})
+    # The old watcher logs these too, since each raises `metadata.generation`.
     for tier in "gold", "tin", "iron":
         cluster.patch(obj, {"spec": {"tier": tier}})
-    cluster.create(ref("example.com/v1", "Widget", "b"))
-    eventually(lambda: len(log.records(records.Added)) == 1)
-    assert not log.records(records.Modified)  # The old watcher keeps no tier.
+    eventually(lambda: len(log.records(records.Modified)) == 3)
     assert old.stop() == 0
     new.resume()
-    eventually(lambda: len(log.records(records.Added)) == 2)
+    eventually(lambda: len(log.records(records.Modified)) == 6)
     assert log.series().get("tiers_total") == 3
+    assert all(b'"generation":1' not in bytes(each.object) for each in log.records(records.Modified))
 
 
 def test_a_version_that_a_wildcard_found_is_retired_and_comes_back_without_a_count(cluster, log, tmp_path):
