@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 _WATCHER_PATIENCE_MS = 45_000
 # When one watcher has stopped, another of its shape would be heard within this time.
 _STOPPED_PATIENCE_MS = 20_000
+# A watcher that cannot watch succeeds only a leader that has long said nothing at all, so that its trouble is shown.
+_SILENT_PATIENCE_MS = 120_000
 
 AnyEvent = records.Added | records.Modified | records.Deleted
 
@@ -58,6 +60,9 @@ def hear_rival(shard: "Shard", source: Source, record: Heartbeat, status: Source
     has_caught_up = status.rv > cursor or (is_watching and status.rv == cursor)
     if has_caught_up and status.prev <= cursor and _outranks(shard, source, shape):
         lead(shard, source, shape, source.shapes[shape])
+        shard.take_status(source, status)
+    elif not is_watching and record.time > source.reported + _SILENT_PATIENCE_MS:
+        lead(shard, source, shape, source.shapes[shape], lapsed=source.state != "stopped")
         shard.take_status(source, status)
     elif is_watching or status.rv > status.prev:  # Any other would say the same for as long as its trouble lasts.
         _waiting(shard, source).append(Waiting(shape, status.rv, replace(record, sources=(status,))))

@@ -253,6 +253,16 @@ def test_nothing_piles_up_while_a_second_watcher_is_in_trouble(leader_runs):
     assert sum(map(len, shard.waiting.values())) < 5
 
 
+def test_the_trouble_of_the_only_watcher_left_is_shown():
+    world, _, new = overlapping(WIDE, NARROW)
+    for _ in range(30):
+        world.time += 15_000
+        new.beat("forbidden").send()
+        assert fold(*world.log, rules=WIDE, only="kubefold_source_watched")
+    (reason,) = fold(*world.log, rules=WIDE, only="kubefold_source_unwatched")
+    assert 'reason="forbidden"' in reason
+
+
 def test_a_long_overlap_leaves_no_list_open_which_would_hold_up_a_trim():
     world, old, new = overlapping(WIDE, NARROW)
     for size in range(5):
