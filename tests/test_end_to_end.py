@@ -23,7 +23,9 @@ def test_run_gives_prometheus_the_right_numbers_and_keeps_them_across_a_restart(
         kueue.create(cluster, katib.experiment("before", *katib.SUCCEEDED))
         arguments = "run", "--kubeconfig", cluster.kubeconfig, "--data-dir", tmp_path / "data"
         run = WorkerProcess(kubefold, *arguments)
-        assert eventually(run.series, timeout=180)['katib_experiments_current{namespace="ml",status="Succeeded"}'] == 1
+        succeeded = 'katib_experiments_current{namespace="ml",status="Succeeded"}'
+        assert eventually(lambda: run.series(succeeded), timeout=180) == {succeeded: 1}
+        eventually(lambda: sum(run.series("kubefold_source_watched").values()) == 3)
 
         kueue.create(cluster, katib.experiment("failing", *katib.FAILED))
         cluster.delete(katib.experiment("before"))

@@ -1,5 +1,6 @@
 """Changed series as lines of Prometheus text. Each line is written once, when its series changes."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import accumulate, islice
@@ -126,10 +127,10 @@ def _label_writer(metric: Metric, added: Pairs) -> Callable[[Any], str]:
 def _free_label_writer(added: Pairs) -> Callable[[str], str]:
     if not added:
         return str
-    ours = label_text(added)
+    ours, may_clash = label_text(_merged({}, added).items()), _clash_finder(added)
 
     def write(text: str) -> str:
-        if _clashes(text, added):
+        if may_clash(text):
             return label_text(_merged(label_pairs(text), added).items())
         return f"{ours},{text}" if text else ours
 
@@ -138,26 +139,28 @@ def _free_label_writer(added: Pairs) -> Callable[[str], str]:
 
 def _owned_label_writer(slot: str, added: Pairs) -> Callable[[tuple[str, str]], str]:
     """Its text has the `CUT`s."""
-    write_free = _free_label_writer(added)
+    write_free, may_clash = _free_label_writer(added), _clash_finder(added)
 
     def write(labels: tuple[str, str]) -> str:
         pattern, owner = labels
-        text = pattern.replace(slot, f"{CUT}{owner}{CUT}")
-        return write_free(text.replace(CUT, "") if _clashes(text, added) else text) if added else text
+        if added and may_clash(text := pattern.replace(slot, owner)):
+            return f"{CUT}{write_free(text)}{CUT}"
+        return write_free(pattern.replace(slot, f"{CUT}{owner}{CUT}"))
 
     return write
 
 
-def _clashes(text: str, added: Pairs) -> bool:
-    return any(f'{name}="' in text for name, _ in added)
+def _clash_finder(added: Pairs) -> Callable[[str], object]:
+    names = "|".join(name for name, _ in added)
+    search = re.compile(f',(?:exported_)*(?:{names})="').search
+    return lambda text: search(f",{text}")
 
 
 def _merged(own: dict[str, str], added: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """On a clash of names, the series' own label gives way as it would in Prometheus."""
+    """On a clash, the series' own label gets `exported_`. So does one that has it already, or two could become one."""
     for name, value in added:
-        if name in own:
-            own[f"exported_{name}"] = own[name]
-        own[name] = value
+        in_the_way = re.compile(f"(?:exported_)*{name}").fullmatch
+        own = {f"exported_{each}" if in_the_way(each) else each: held for each, held in own.items()} | {name: value}
     return own
 
 

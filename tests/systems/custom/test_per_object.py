@@ -115,3 +115,17 @@ def test_series_are_the_same_wherever_an_elements_label_sorts_among_the_objects(
     served = samples(exposition(*to_records(events, rules, cluster), rules=rules))
 
     assert served == sorted(("size", list(labels), repr(float(size))) for labels, size in expected.items())
+
+
+def test_labels_that_give_way_to_the_clusters_keep_their_series_apart():
+    rules = widget_rules(
+        SIZE.replace("each:", "labelsFromPath: {cluster: [spec, c], exported_cluster: [spec, e]}, each:")
+    )
+    specs = {"a": {"c": "x"}, "b": {"e": "x"}, "c": {"c": "x", "e": "x"}, "d": {"c": "x", "e": "y"}}
+    events = [added(widget(name, spec={"size": size, **spec})) for size, (name, spec) in enumerate(specs.items())]
+
+    assert fold(*to_records([*events, deleted(widget("d"))], rules, "east"), rules=rules) == {
+        f'size{{cluster="east",{KIND},exported_cluster="x"}}': 0,
+        f'size{{cluster="east",{KIND},exported_exported_cluster="x"}}': 1,
+        f'size{{cluster="east",{KIND},exported_cluster="x",exported_exported_cluster="x"}}': 2,
+    }
