@@ -11,7 +11,7 @@ import msgspec
 
 from streams.exposition.clashes import SAMPLED
 from streams.fold import health
-from streams.fold.labels import escape, label_pairs, label_text
+from streams.fold.labels import around_slots, escape, label_pairs, label_text
 from streams.fold.metrics import Histogram, Labels, Metric, OwnedReading
 from streams.fold.state import Changed
 from streams.fold.stores import Distribution, Value
@@ -106,7 +106,7 @@ def _bucket_endings(metric: Histogram) -> str:
 @lru_cache(maxsize=16384)
 def _label_writer(metric: Metric, added: Pairs) -> Callable[[Any], str]:
     if isinstance(metric, OwnedReading):
-        return _owned_label_writer(metric.slot, added)
+        return _owned_label_writer(added)
     if metric.labels is None:
         return _free_label_writer(added)
     own = {name: f"{{{index}}}" for index, name in enumerate(metric.labels)}
@@ -137,17 +137,26 @@ def _free_label_writer(added: Pairs) -> Callable[[str], str]:
     return write
 
 
-def _owned_label_writer(slot: str, added: Pairs) -> Callable[[tuple[str, str]], str]:
+def _owned_label_writer(added: Pairs) -> Callable[[tuple[str, str]], str]:
     """Its text has the `CUT`s."""
     write_free, may_clash = _free_label_writer(added), _clash_finder(added)
 
     def write(labels: tuple[str, str]) -> str:
         pattern, owner = labels
-        if added and may_clash(text := pattern.replace(slot, owner)):
-            return f"{CUT}{write_free(text)}{CUT}"
-        return write_free(pattern.replace(slot, f"{CUT}{owner}{CUT}"))
+        runs = owner.split("\n")
+        longest = runs.index(max(runs, key=len)) if len(runs) > 1 else 0
+        runs[longest] = f"{CUT}{runs[longest]}{CUT}"
+        text = _filler(pattern)(*runs)
+        if added and may_clash(whole := text.replace(CUT, "")):
+            return f"{CUT}{write_free(whole)}{CUT}"
+        return write_free(text)
 
     return write
+
+
+@lru_cache(maxsize=4096)
+def _filler(pattern: str) -> Callable[..., str]:
+    return "{}".join(around_slots(_braces_doubled(pattern))).format
 
 
 def _clash_finder(added: Pairs) -> Callable[[str], object]:
@@ -165,4 +174,8 @@ def _merged(own: dict[str, str], added: Iterable[tuple[str, str]]) -> dict[str, 
 
 
 def _literal(value: str) -> str:
-    return escape(value).replace("{", "{{").replace("}", "}}")
+    return _braces_doubled(escape(value))
+
+
+def _braces_doubled(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 _PAIR = re.compile(r'([^=,]+)="((?:[^"\\]|\\.)*)"')
+_SLOT = re.compile(r"(?:\b\w+=~)?\n", re.ASCII)
 _ESCAPED = re.compile(r"\\(.)")
 
 # Gives back the first of equal strings. Python 3.12 before 3.12.7 never frees one that it has interned.
@@ -27,3 +28,12 @@ def label_pairs(text: str) -> dict[str, str]:
         name: _ESCAPED.sub(lambda found: "\n" if found[1] == "n" else found[1], value)
         for name, value in _PAIR.findall(text)
     }
+
+
+def slot_after(name: str) -> str:
+    """Stands for some labels in a pattern. It sorts just after the label `name`, and no label has a newline."""
+    return f"{name}=~\n" if name else "\n"
+
+
+def around_slots(pattern: str) -> list[str]:
+    return _SLOT.split(pattern)

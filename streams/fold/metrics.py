@@ -51,11 +51,9 @@ class Reading(Metric):
 class OwnedReading(Reading):
     """For series of single objects, of which there are so many that none should have a text of its own.
 
-    A row's labels are `(pattern, owner)`: the text is the pattern, with the owner in the place of `slot`.
-    Many objects share a pattern, and all the series of one object share its owner.
+    A row's labels are `(pattern, owner)`: the text is the pattern, with the owner's lines in its slots (see
+    `labels.slot_after`). Many objects share a pattern, and all the series of one object share its owner.
     """
-
-    slot: str
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -11,7 +11,7 @@ from streams.systems.custom import aggregates, durations, fields, model, per_obj
 from streams.systems.custom.definitions import ANY, Config, Definition, digest_of, matches
 from streams.systems.custom.elements import test_of
 from streams.systems.custom.labelling import Labeller, LabelSet, labeller
-from streams.systems.custom.owners import Owning, owning
+from streams.systems.custom.owners import KIND_LABELS, Owning, owning
 from streams.systems.custom.paths import Path
 from streams.systems.custom.sheet import Draft, Sheet, Writer
 from streams.systems.custom.storing import storing
@@ -115,7 +115,7 @@ def _family(definitions: Sequence[Definition], help_text: str, owned: Owning | N
         case model.Duration():
             return metrics.Histogram(name, help_text, None, scale=1000, buckets=rule.buckets, definition=digest)
     if owned:
-        return metrics.OwnedReading(name, help_text, None, slot=owned.slot)
+        return metrics.OwnedReading(name, help_text, None)
     return metrics.Reading(name, help_text, None)
 
 
@@ -246,8 +246,4 @@ class _Fold:
         kind = self._kind
         if isinstance(definition.rule, model.Elements):
             return {"customresource_kind": kind.kind} if definition.resource.kind == ANY else {}
-        return {
-            "customresource_group": kind.group,
-            "customresource_version": kind.version,
-            "customresource_kind": kind.kind,
-        }
+        return dict(zip(KIND_LABELS, (kind.group, kind.version, kind.kind), strict=True))

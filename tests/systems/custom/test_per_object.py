@@ -88,7 +88,7 @@ def test_other_projects_files_load_with_no_finding():
     assert {"gotk_resource_info", "kube_verticalpodautoscaler_labels"} <= set(config.helps)
 
 
-NAMED = "labelsFromPath: {name: [spec, alias], namespace: [spec, home]}"
+NAMED = 'labelsFromPath: {name: [spec, alias], namespace: [spec, home], "*": [metadata, labels]}'
 
 
 @pytest.mark.parametrize("cluster", ["", "east"])
@@ -100,12 +100,15 @@ def test_series_are_the_same_wherever_an_elements_label_sorts_among_the_objects(
     each = f"{{type: Gauge, gauge: {{path: [parts], valueFrom: [size], labelsFromPath: {{{own_label}: [tag]}}}}}}"
     rules = widget_rules(f"{{name: size, {NAMED}, each: {each}}}")
     for number in range(20):
-        spec = {key: chance.choice(["x", 'y"\n']) for key in ("alias", "home") if chance.random() < 0.7}
-        parts = [{"size": chance.randrange(100), **chance.choice([{}, {"tag": "x"}, {"tag": "z"}])} for _ in range(2)]
-        events.append(added(widget(f"w{number}", spec=spec, parts=parts)))
+        spec = {key: chance.choice(["x", 'y"\n{0}=~']) for key in ("alias", "home") if chance.random() < 0.7}
+        parts = [
+            {"size": chance.randrange(100), **chance.choice([{}, {"tag": "x"}, {"tag": "{z}=~\n"}])} for _ in range(2)
+        ]
+        copied = dict.fromkeys(chance.sample(["A", "a", "name_2", "z", "zz"], chance.randrange(3)), "x")
+        events.append(added(widget(f"w{number}", labels=copied, spec=spec, parts=parts)))
         for part in parts:
             named = [("name", spec.get("alias")), ("namespace", spec.get("home")), (own_label, part.get("tag"))]
-            labels = label_pairs(KIND) | {name: value for name, value in named if value}
+            labels = label_pairs(KIND) | copied | {name: value for name, value in named if value}
             if cluster:
                 labels |= {"exported_cluster": labels["cluster"]} if "cluster" in labels else {}
                 labels["cluster"] = cluster
