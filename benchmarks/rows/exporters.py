@@ -37,7 +37,8 @@ def watch(rig):
 
     Both exporters watch the same events at the same time, and are not scraped meanwhile. kube-state-metrics also
     logs a line for each Workload that has no conditions yet. The delay runs from just before a write to the end of
-    the first scrape that shows it, with one scrape after another.
+    the first scrape that shows it, with one scrape after another. At the higher rate there are at least as many
+    events as objects, so that the CPU includes its due share of checkpoints.
     """
     for size in rig.sizes:
         workloads, events = workload_activity(size, rig.seed)
@@ -60,7 +61,7 @@ def _cpu_per_event(rig, size, cluster, ours, theirs, events, rate):
     def used():
         return {**ours.cpu(), **theirs.cpu(), "broker": meter.cpu(rig.broker.pid)}
 
-    played = list(islice(events, rate * _SECONDS))
+    played = list(islice(events, max(rate * _SECONDS, size.workloads if rate == _RATES[-1] else 0)))
     sleep(2)
     before = used()
     reached = cluster.play(played, rate)
