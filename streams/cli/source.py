@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 import click
@@ -12,6 +11,7 @@ from streams.cli import options
 from streams.cli.progress import progress
 from streams.errors import UserError
 from streams.fold.collector import collect_rarely
+from streams.fold.pages import pages
 from streams.fold.records import Record
 from streams.fold.state import State
 from streams.log.connection import Connection
@@ -57,9 +57,8 @@ class Log:
         """Bodies from files are redacted only as far as metrics could show. Standard input can be read only once."""
         collect_rarely()
         if self.files:
-            unread = file_records(self.files, self.rules, self.cluster)
             # Reading and folding each go faster in a run, while their code is in the processor's cache.
-            while run := list(islice(unread, 256)):
+            for run in pages(file_records(self.files, self.rules, self.cluster), 256):
                 yield from run
         if self.connection:
             yield from kafka_records(self.connection)

@@ -1,19 +1,18 @@
 """A state as records of the log. A snapshot holds whole objects, so that any later rules can read it."""
 
 from collections.abc import Iterator, Mapping
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from streams.fold import records
 from streams.fold.objects import Entry
+from streams.fold.pages import pages
 from streams.fold.records import FORMAT, Record
 from streams.fold.shard import Shard
 from streams.fold.state import State
 
 _PAGE = 1000
-T = TypeVar("T")
 
 
 def snapshot(state: State) -> Iterator[Record]:
@@ -29,7 +28,7 @@ def snapshot(state: State) -> Iterator[Record]:
         yield from accumulated(shard)
         yield from (msgspec.structs.replace(record, time=shard.clock.now) for record in shard.unadopted)
         for kind, buried in shard.buried.items():
-            for page in _pages(iter(buried.items())):
+            for page in pages(buried.items(), _PAGE):
                 yield records.Buried(**header, kind=kind, objects=dict(page))
         put_by = (each.record for waiting in shard.waiting.values() for each in waiting)
         yield from (msgspec.structs.replace(each, waits=True) for each in put_by if type(each) is not records.ListEnd)
@@ -48,7 +47,7 @@ def snapshot(state: State) -> Iterator[Record]:
 
 def accumulated(shard: Shard) -> Iterator[records.Accumulated]:
     for store in shard.ledger.accumulating():
-        for page in _pages(store.dump()):
+        for page in pages(store.dump(), _PAGE):
             series = [(labels, list(map(str, numbers))) for labels, numbers in page]
             yield records.Accumulated(**_header(shard), metric=store.metric.declaration(), series=series)
 
@@ -61,8 +60,3 @@ def _restored(entries: Mapping[str, Entry[Any]], **fields: Any) -> Iterator[reco
 
 def _header(shard: Shard) -> dict[str, Any]:
     return {"v": FORMAT, "cluster": shard.cluster, "system": shard.system.name, "time": shard.clock.now}
-
-
-def _pages(items: Iterator[T]) -> Iterator[list[T]]:
-    while page := list(islice(items, _PAGE)):
-        yield page

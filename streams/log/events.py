@@ -3,11 +3,11 @@
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cached_property
-from itertools import islice
 from typing import Any, NamedTuple, Self
 from uuid import uuid4
 
 from streams.errors import UserError
+from streams.fold.pages import pages
 from streams.fold.records import FORMAT, Malformed, Record
 from streams.log import chunks, codec
 from streams.log.admin import Admin, Span
@@ -143,8 +143,8 @@ class KafkaLog:
     def snapshot_messages(self, place: Place, offset: int, records: Iterator[Record]) -> list[Message]:
         """What to write so that `records` stand for all of a partition before `offset`."""
         name = SnapshotName(self.topic_ids[self.layout.events(place.system)], place.partition, offset, uuid4().hex[:8])
-        pages = iter(lambda: codec.encode_lines(list(islice(records, 1000))), b"")
-        return [Message(self.layout.snapshots, 0, key, value) for key, value in chunks.split(str(name), pages)]
+        lines = map(codec.encode_lines, pages(records, 1000))
+        return [Message(self.layout.snapshots, 0, key, value) for key, value in chunks.split(str(name), lines)]
 
     def snapshot_deletions(self, place: Place, before: int) -> list[Message]:
         keys = (self._snapshots.keys(str(name)) for name in self.snapshots_of(place) if name.offset < before)
