@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from itertools import accumulate, islice
+from itertools import accumulate
 from math import isfinite
 from typing import Any
 
@@ -13,6 +13,7 @@ from streams.exposition.clashes import SAMPLED
 from streams.fold import health
 from streams.fold.labels import around_slots, escape, label_pairs, label_text
 from streams.fold.metrics import Histogram, Labels, Metric, OwnedReading
+from streams.fold.pages import pages
 from streams.fold.state import Changed
 from streams.fold.stores import Distribution, Value
 
@@ -47,8 +48,7 @@ def patches(changes: Iterable[Changed], extra_labels: Pairs = ()) -> Iterator[Pa
     for metric, system, cluster, series in changes:
         added = (*extra_labels, ("cluster", cluster)) if cluster else extra_labels
         family = Family(metric.name, metric.type, metric.help, metric.upstream)
-        unread = iter(series)
-        while some := list(islice(unread, _PATCH_SERIES)):
+        for some in pages(series, _PATCH_SERIES):
             # Malformed records belong to no cluster, and each partition counts its own.
             section = f"{some[0][0][1] if metric is health.MALFORMED else cluster} {system}"
             if metric.mark == "sampled":
@@ -124,14 +124,17 @@ def _label_writer(metric: Metric, added: Pairs) -> Callable[[Any], str]:
     return write
 
 
-def _free_label_writer(added: Pairs) -> Callable[[str], str]:
+def _free_label_writer(added: Pairs, cut: str = "") -> Callable[[str], str]:
+    """A text that has to be written anew loses its `CUT`s, and gets `cut` at both ends."""
     if not added:
         return str
-    ours, may_clash = label_text(_merged({}, added).items()), _clash_finder(added)
+    ours, names = label_text(_merged({}, added).items()), "|".join(name for name, _ in added)
+    may_clash = re.compile(f',{CUT}?(?:exported_)*(?:{names})="').search
 
     def write(text: str) -> str:
-        if may_clash(text):
-            return label_text(_merged(label_pairs(text), added).items())
+        if may_clash(f",{text}"):
+            merged = _merged(label_pairs(text.replace(CUT, "")), added)
+            return f"{cut}{label_text(merged.items())}{cut}"
         return f"{ours},{text}" if text else ours
 
     return write
@@ -139,17 +142,14 @@ def _free_label_writer(added: Pairs) -> Callable[[str], str]:
 
 def _owned_label_writer(added: Pairs) -> Callable[[tuple[str, str]], str]:
     """Its text has the `CUT`s."""
-    write_free, may_clash = _free_label_writer(added), _clash_finder(added)
+    write_free = _free_label_writer(added, CUT)
 
     def write(labels: tuple[str, str]) -> str:
         pattern, owner = labels
         runs = owner.split("\n")
         longest = runs.index(max(runs, key=len)) if len(runs) > 1 else 0
         runs[longest] = f"{CUT}{runs[longest]}{CUT}"
-        text = _filler(pattern)(*runs)
-        if added and may_clash(whole := text.replace(CUT, "")):
-            return f"{CUT}{write_free(whole)}{CUT}"
-        return write_free(text)
+        return write_free(_filler(pattern)(*runs))
 
     return write
 
@@ -157,12 +157,6 @@ def _owned_label_writer(added: Pairs) -> Callable[[tuple[str, str]], str]:
 @lru_cache(maxsize=4096)
 def _filler(pattern: str) -> Callable[..., str]:
     return "{}".join(around_slots(_braces_doubled(pattern))).format
-
-
-def _clash_finder(added: Pairs) -> Callable[[str], object]:
-    names = "|".join(name for name, _ in added)
-    search = re.compile(f',(?:exported_)*(?:{names})="').search
-    return lambda text: search(f",{text}")
 
 
 def _merged(own: dict[str, str], added: Iterable[tuple[str, str]]) -> dict[str, str]:
