@@ -35,6 +35,7 @@ class _ByOwner(MutableMapping[Any, Any]):
 
     def __init__(self) -> None:
         self._by_pattern: dict[str, dict[str, Any]] = {}
+        self._size = 0  # A backlog asks for it often, and there can be a pattern for each series.
 
     def get(self, labels: Any, default: Any = None) -> Any:
         owners = self._by_pattern.get(labels[0])
@@ -44,11 +45,14 @@ class _ByOwner(MutableMapping[Any, Any]):
         return self._by_pattern[labels[0]][labels[1]]
 
     def __setitem__(self, labels: Any, cell: Any) -> None:
-        self._by_pattern.setdefault(labels[0], {})[labels[1]] = cell
+        owners = self._by_pattern.setdefault(labels[0], {})
+        self._size += labels[1] not in owners
+        owners[labels[1]] = cell
 
     def __delitem__(self, labels: Any) -> None:
         owners = self._by_pattern[labels[0]]
         del owners[labels[1]]
+        self._size -= 1
         if not owners:
             del self._by_pattern[labels[0]]
 
@@ -56,7 +60,7 @@ class _ByOwner(MutableMapping[Any, Any]):
         return ((pattern, owner) for pattern, owners in self._by_pattern.items() for owner in owners)
 
     def __len__(self) -> int:
-        return sum(map(len, self._by_pattern.values()))
+        return self._size
 
 
 class Store:
