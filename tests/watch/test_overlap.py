@@ -344,6 +344,24 @@ def test_each_change_counts_once_under_the_old_and_the_new_rules_in_any_order(se
         assert world.numbers(rules) == sums | {f"{field}_total": changes[field] for field in kept}
 
 
+def act(rng, world, watchers, actions):
+    """One of the watchers does one of these things."""
+    watcher = rng.choice(watchers)
+    match rng.choice(actions):
+        case "follow":
+            watcher.follow(rng.randint(0, 5)).send()
+        case "list":
+            watcher.list()
+        case "beat":
+            watcher.beat()
+        case "fail":
+            watcher.beat("unreachable").send()
+        case "stall":
+            world.run(75, watcher)
+        case "repeat":
+            world.log += world.log[-rng.randint(1, 6) :]
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_a_field_that_all_keep_is_exact_whichever_of_three_watchers_stall_and_end(seed):
     rng = random.Random(seed)
@@ -353,16 +371,7 @@ def test_a_field_that_all_keep_is_exact_whichever_of_three_watchers_stall_and_en
     fields = rng.choices(["size", "tier", "age", "noise"], k=50)
     for step, field in enumerate(fields):
         world.write(rng.choice("ab"), **{field: step + 2})
-        watcher = rng.choice(watchers)
-        match rng.choice(["follow", "follow", "follow", "beat", "stall", "repeat"]):
-            case "follow":
-                watcher.follow(rng.randint(0, 5)).send()
-            case "beat":
-                watcher.beat()
-            case "stall":
-                world.run(75, watcher)
-            case "repeat":
-                world.log += world.log[-rng.randint(1, 6) :]
+        act(rng, world, watchers, ["follow", "follow", "follow", "beat", "stall", "repeat"])
     world.run(105, rng.choice(watchers))
 
     size = sum(obj["spec"]["size"] for obj in world.objects.values())
@@ -383,18 +392,7 @@ def ordeal(seed):
         else:
             fields = ["size", "tier", "age", "noise"]
             world.write(name, **dict.fromkeys(rng.sample(fields, 1) if name in world.objects else fields, step + 2))
-        watcher = rng.choice(watchers)
-        match rng.choice(["follow", "follow", "list", "beat", "fail", "stall"]):
-            case "follow":
-                watcher.follow(rng.randint(0, 5)).send()
-            case "list":
-                watcher.list()
-            case "beat":
-                watcher.beat()
-            case "fail":
-                watcher.beat("unreachable").send()
-            case "stall":
-                world.run(75, watcher)
+        act(rng, world, watchers, ["follow", "follow", "list", "beat", "fail", "stall"])
     remains = rng.randrange(2)
     watchers[1 - remains].beat(rng.choice(["stopped", "watching"])).send()
     world.run(90, watchers[remains])
