@@ -141,7 +141,10 @@ class App(faust.App):
     async def leave_group(self) -> None:
         """At once: an orderly `stop` takes seconds, and nothing is left to flush."""
         thread = self._consumer_thread()
-        await thread.call_thread(thread._ensure_consumer()._coordinator._maybe_leave_group)
+        coordinator = thread._ensure_consumer()._coordinator
+        # Or it joins again if the process is slow to end, and the others wait out that member's session.
+        coordinator.request_rejoin = lambda: None
+        await thread.call_thread(coordinator._maybe_leave_group)
 
     def crash_reason_of_any(self) -> BaseException | None:
         """A service that crashes stops itself and its parents, but not the process."""

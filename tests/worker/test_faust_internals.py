@@ -40,6 +40,7 @@ def test_the_release_is_the_one_that_was_read():
         (Fetcher.__init__, "self._fetcher_timeout"),
         (GroupCoordinator.check_errors, "raise exc"),
         (GroupCoordinator._maybe_leave_group, "LeaveGroupRequest"),
+        (GroupCoordinator.reset_generation, "self.request_rejoin()"),
         (aiokafka.client.AIOKafkaClient._metadata_update, "MetadataRequest("),
     ],
 )
