@@ -9,12 +9,11 @@ import orjson
 from msgspec.structs import replace
 
 from benchmarks.equality import recount
-from streams.fold import records
 from streams.local.simulation import Event, Kueue, Simulation
 from streams.local.simulation.engine import START
 from streams.local.simulation.watcher import SimulatedWatcher
-from streams.log import codec
-from streams.systems.registry import Rules
+from streams.rules import Rules
+from streams.sequence import codec, records
 
 _WARM_UP_MS = 15 * 60_000
 _FOR_EVER = START * 2

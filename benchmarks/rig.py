@@ -13,7 +13,7 @@ import psutil
 from benchmarks import meter
 from benchmarks.logs import Log
 from streams.local.kafka import Broker
-from streams.log.layout import place_of
+from streams.sequence.partitions import place_of
 from streams.worker.changelog import Name
 from tests.support.pipeline import Pipeline
 from tests.support.process import ROOT, Kubefold, eventually

@@ -5,9 +5,9 @@ import sys
 
 import msgspec
 
+from streams.config.schema import config_schema
 from streams.fold.checkpoint import Checkpoint
-from streams.fold.records import AnyRecord
-from streams.systems.custom.schema import config_schema
+from streams.sequence.records import AnyRecord
 from streams.systems.sampled.sample import Sample
 from streams.watch.formats import Binding, KnownObjects, Position
 from streams.worker.changelog import Totals

@@ -6,9 +6,10 @@ from typing import get_args
 import orjson
 
 from streams.exposition.tables import Export, render
-from streams.fold.records import AnyRecord
-from streams.log import chunks, codec
-from streams.log.events import SnapshotName
+from streams.kafka import chunks
+from streams.kafka.events import SnapshotName
+from streams.sequence import codec
+from streams.sequence.records import AnyRecord
 from streams.worker import control
 from streams.worker.replica import Changelog, PartitionCopy
 from tests.support.folding import series

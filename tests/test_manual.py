@@ -49,7 +49,7 @@ def test_the_system_in_contributing_passes_its_test(tmp_path):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     (tmp_path / "streams/systems/backups.py").write_text(module)
     (tmp_path / "test_backups.py").write_text(test)
-    registry = tmp_path / "streams/systems/registry.py"
+    registry = tmp_path / "streams/rules.py"
     listed = registry.read_text().replace("katib.SYSTEM,", "katib.SYSTEM, backups.SYSTEM,")
     registry.write_text(listed.replace("from streams.systems import ", "from streams.systems import backups, "))
 

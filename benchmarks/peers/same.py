@@ -9,10 +9,10 @@ from bisect import bisect_left
 import msgspec
 import orjson
 
-from streams.fold import records
-from streams.fold.labels import label_text
-from streams.fold.metrics import Histogram
-from streams.fold.system import Context
+from streams.api.labels import label_text
+from streams.api.metrics import Histogram
+from streams.api.system import Context
+from streams.sequence import records
 from streams.systems.kueue import WORKLOAD, families
 
 decode = msgspec.json.Decoder(records.AnyRecord).decode

@@ -23,7 +23,7 @@ from benchmarks.cluster import (
 from benchmarks.equality import require_equal
 from benchmarks.logs import LARGE
 from benchmarks.report import Result
-from streams.fold.labels import label_pairs
+from streams.api.labels import label_pairs
 
 PEER = "kube-state-metrics"
 _NO_PEER = f"{PEER}: needs --kube-state-metrics"

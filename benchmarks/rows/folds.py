@@ -8,14 +8,14 @@ from msgspec import field
 from benchmarks.equality import require_equal
 from benchmarks.logs import SMALL, Log, in_full_swing, kueue_in_full_swing
 from benchmarks.report import Result
+from streams.api.metrics import Counter, Gauge
+from streams.api.system import Facts, Kind, System
+from streams.api.views import View
 from streams.exposition.tables import Export, render, table_of
-from streams.fold.metrics import Counter, Gauge
 from streams.fold.state import State
-from streams.fold.system import Facts, Kind, System
-from streams.fold.views import View
 from streams.local.simulation import NFD, Capsule, Katib, Kueue, Pods
-from streams.log import codec
-from streams.systems.registry import Rules
+from streams.rules import Rules
+from streams.sequence import codec
 from tests.support.configs import config_text, rules_of
 from tests.support.folding import series
 

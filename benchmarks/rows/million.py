@@ -10,8 +10,7 @@ from benchmarks.equality import compared, require_equal
 from benchmarks.logs import LARGE, Log
 from benchmarks.report import Result
 from benchmarks.rig import PATIENCE_SECONDS
-from streams.fold import records
-from streams.log import codec
+from streams.sequence import codec, records
 from streams.systems.kueue import WORKLOAD
 from tests.support.process import eventually
 

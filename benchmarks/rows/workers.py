@@ -18,9 +18,9 @@ from benchmarks.logs import LARGE, SMALL, SMALL_AND_LONG
 from benchmarks.peers import MARK, same
 from benchmarks.report import Result
 from benchmarks.rig import cpu_with_checkpoint
-from streams.fold.records import Heartbeat
-from streams.log import codec
-from streams.log.layout import PARTITIONS, place_of
+from streams.sequence import codec
+from streams.sequence.partitions import PARTITIONS, place_of
+from streams.sequence.records import Heartbeat
 from tests.support.process import Process
 
 _FAUST_CHANGELOG = "{0}-totals-changelog"

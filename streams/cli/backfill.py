@@ -13,8 +13,8 @@ from streams.cli.times import DURATION, TIME
 from streams.errors import UserError
 from streams.exposition.lines import Pairs
 from streams.exposition.tables import Export
+from streams.files.log import writing
 from streams.history.backfill import Backfill, Samples, Steps
-from streams.log.files import writing
 
 
 def _labels(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> Pairs:

@@ -8,9 +8,9 @@ import click
 import yaml
 
 from streams.cli import options
-from streams.systems.custom.checking import check_config
-from streams.systems.custom.rbac import PolicyRule, cluster_rules, split_rules
-from streams.systems.registry import Rules
+from streams.config.checking import check_config
+from streams.config.rbac import PolicyRule, cluster_rules, split_rules
+from streams.rules import Rules
 
 _list_option = partial(click.option, multiple=True, callback=options.comma_separated, metavar="NAMES")
 

@@ -20,8 +20,8 @@ from streams.errors import UserError
 
 if TYPE_CHECKING:
     from streams.exposition.tables import Export
-    from streams.log.connection import Connection
-    from streams.systems.registry import Rules
+    from streams.kafka.connection import Connection
+    from streams.rules import Rules
     from streams.web.server import Endpoint
     from streams.worker.worker import Worker
 
@@ -70,7 +70,7 @@ def demo(
     It starts with two hours of history, and prints the page's URL once the metrics are ready.
     Without --broker it runs a private Kafka, which the first run installs into the user's cache.
     """
-    from streams.local.simulation.feed import Feed
+    from streams.local.simulation.publisher import DemoPublisher
     from streams.local.together import private_kafka_unless_named, run_together
     from streams.web.server import process_registry
     from streams.worker.worker import Worker
@@ -79,7 +79,7 @@ def demo(
         if not (data_dir or connection.broker):  # With a broker it must run on a read-only file system.
             data_dir = Path(stack.enter_context(TemporaryDirectory(prefix="kubefold-demo-")))
         connection, jobs = stack.enter_context(private_kafka_unless_named(connection, data_dir or Path()))
-        feed = Feed(connection, rules.systems)
+        feed = DemoPublisher(connection, rules.systems)
         log.info("publishing the simulated past")
         feed.publish_past()
         jobs.append(feed.run)

@@ -13,7 +13,7 @@ from streams.cli.times import TIME
 from streams.errors import UserError
 from streams.exposition.tables import Export
 from streams.fold.state import State
-from streams.history.changes import Biographer, Subject, Version, differences, spellings
+from streams.history.changes import ObjectHistory, Subject, Version, differences, spellings
 from streams.history.explain import Explainer
 from streams.history.selector import Selector
 from streams.history.text import aligned, printable
@@ -64,9 +64,9 @@ def history(wanted: str, namespace: str | None, output_format: str, log: source.
     kind, _, name = wanted.partition("/")
     if not (kind and name) or "/" in name:
         raise UserError(f"{wanted!r} is not KIND/NAME, such as workload/train-1; the namespace goes in --namespace")
-    biographer = Biographer(log.rules.systems, kind, name, namespace)
-    lives = biographer.lives(log.records())
-    kinds = [*biographer.kinds, *(each for system in log.rules.systems.values() for each in system.kinds)]
+    object_history = ObjectHistory(log.rules.systems, kind, name, namespace)
+    lives = object_history.lives(log.records())
+    kinds = [*object_history.kinds, *(each for system in log.rules.systems.values() for each in system.kinds)]
     known = sorted({spelling for each in kinds for spelling in spellings(each)})
     if kind.lower() not in known:
         near = get_close_matches(kind.lower(), known, 1)

@@ -8,7 +8,7 @@ import msgspec
 from streams.cli import options
 from streams.exposition import catalogue, reference
 from streams.exposition.tables import Export
-from streams.systems.registry import Rules
+from streams.rules import Rules
 
 
 @click.command()

@@ -14,8 +14,8 @@ from streams.errors import UserError
 
 if TYPE_CHECKING:
     from streams.exposition.tables import Export
-    from streams.log.connection import Connection
-    from streams.systems.registry import Rules
+    from streams.kafka.connection import Connection
+    from streams.rules import Rules
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -78,8 +78,8 @@ def _connection(
     kafka_password_file: Path | None,
     kafka_password: str | None,
 ) -> "Connection":
-    from streams.log.connection import Connection
-    from streams.log.layout import Layout
+    from streams.kafka.connection import Connection
+    from streams.kafka.layout import Layout
 
     source = click.get_current_context().get_parameter_source("kafka_password")
     if source is click.core.ParameterSource.COMMANDLINE:
@@ -140,10 +140,10 @@ def kafka(*, required: bool = True) -> Decorator:
 
 
 def _rules(config: tuple[Path, ...], local_queue_metrics: bool) -> "Rules":
-    from streams.systems import custom
-    from streams.systems.registry import Rules
+    from streams.config.loading import load_config
+    from streams.rules import Rules
 
-    return Rules(local_queue_metrics, custom.load_config({str(path): path.read_bytes() for path in config}))
+    return Rules(local_queue_metrics, load_config({str(path): path.read_bytes() for path in config}))
 
 
 rules = bundle(

@@ -11,8 +11,8 @@ from streams.cli.progress import progress
 from streams.errors import UserError
 
 if TYPE_CHECKING:
-    from streams.log.connection import Connection
-    from streams.systems.registry import Rules
+    from streams.kafka.connection import Connection
+    from streams.rules import Rules
     from streams.worker.replica import Replica
 
 log = logging.getLogger(__name__)
@@ -29,8 +29,8 @@ def rebuild(connection: "Connection", rules: "Rules", dry_run: bool, accept_loss
 
     Running workers answer from the old tables until the new ones have caught up.
     """
-    from streams.log.admin import Admin
-    from streams.log.events import KafkaLog
+    from streams.kafka.admin import Admin
+    from streams.kafka.events import KafkaLog
     from streams.worker import control
     from streams.worker import rebuild as rebuilding
     from streams.worker.inspection import StoredTables
@@ -78,7 +78,7 @@ def verify(connection: "Connection", rules: "Rules") -> None:
 
 
 def _compare(live: "Replica | None", connection: "Connection", rules: "Rules") -> list[str]:
-    from streams.log.events import KafkaLog
+    from streams.kafka.events import KafkaLog
     from streams.worker.rebuild import differences
 
     with KafkaLog(connection) as kafka_log, progress(kafka_log.size(), "replaying") as advance:

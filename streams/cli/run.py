@@ -12,8 +12,8 @@ from streams.cli.watch import watching
 
 if TYPE_CHECKING:
     from streams.exposition.tables import Export
-    from streams.log.connection import Connection
-    from streams.systems.registry import Rules
+    from streams.kafka.connection import Connection
+    from streams.rules import Rules
     from streams.watch.settings import Settings
     from streams.web.server import Endpoint
 

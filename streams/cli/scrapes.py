@@ -22,7 +22,7 @@ from streams.exposition.parse import Scrape, parse
 from streams.exposition.tables import Export, name_pattern
 
 if TYPE_CHECKING:
-    from streams.systems.registry import Rules
+    from streams.rules import Rules
 
 MAX_SCRAPE_BYTES = 512 << 20
 TIMEOUT_SECONDS = 60

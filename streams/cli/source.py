@@ -10,16 +10,16 @@ import click
 from streams.cli import options
 from streams.cli.progress import progress
 from streams.errors import UserError
+from streams.files.convert import Converter
+from streams.files.log import read_records
+from streams.files.redactor import Redactor
 from streams.fold.collector import collect_rarely
-from streams.fold.pages import pages
-from streams.fold.records import Record
 from streams.fold.state import State
-from streams.log.connection import Connection
-from streams.log.convert import Converter
-from streams.log.files import read_records
-from streams.log.storing import Redactor
-from streams.systems.custom.pasts import late_metrics
-from streams.systems.registry import Rules
+from streams.history.field_coverage import late_metrics
+from streams.kafka.connection import Connection
+from streams.pages import pages
+from streams.rules import Rules
+from streams.sequence.records import Record
 
 FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, allow_dash=True, readable=False, path_type=Path)
@@ -35,7 +35,7 @@ def file_records(files: tuple[Path, ...], rules: Rules, cluster: str, *, redacte
 
 
 def kafka_records(connection: Connection) -> Iterator[Record]:
-    from streams.log.events import KafkaLog
+    from streams.kafka.events import KafkaLog
 
     with KafkaLog(connection) as log, progress(log.size(), "reading") as advance:
         yield from log.records(advance=advance)

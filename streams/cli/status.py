@@ -14,7 +14,7 @@ from streams.cli import options
 from streams.exposition.columns import table_lines
 
 if TYPE_CHECKING:
-    from streams.log.connection import Connection
+    from streams.kafka.connection import Connection
     from streams.worker.status import Status
 
 

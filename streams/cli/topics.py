@@ -11,7 +11,7 @@ import orjson
 from streams.cli import options
 
 if TYPE_CHECKING:
-    from streams.log.layout import Layout
+    from streams.kafka.layout import Layout
 
 
 class Acl(NamedTuple):
@@ -43,7 +43,7 @@ def topics(
 
     With the right to Create topics, kubefold makes them itself.
     """
-    from streams.log.layout import Layout
+    from streams.kafka.layout import Layout
 
     layout = Layout(topic_prefix)
     if output_format == "shell":

@@ -9,14 +9,14 @@ import click
 
 from streams.cli import options, source
 from streams.cli.progress import progress
-from streams.fold.records import Record, Seen
-from streams.log import codec
-from streams.log.admin import Admin
-from streams.log.clock import now_ms
-from streams.log.connection import Connection
-from streams.log.files import record_line, write_records
-from streams.log.writer import Message, Writer, message_for
-from streams.systems.registry import Rules
+from streams.clock import now_ms
+from streams.files.log import record_line, write_records
+from streams.kafka.admin import Admin
+from streams.kafka.connection import Connection
+from streams.kafka.writer import Message, Writer, message_for
+from streams.rules import Rules
+from streams.sequence import codec
+from streams.sequence.records import Record, Seen
 
 log = logging.getLogger(__name__)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,9 +14,9 @@ from streams.cli.times import TIME
 from streams.errors import UserError
 
 if TYPE_CHECKING:
-    from streams.log.connection import Connection
-    from streams.log.events import KafkaLog
-    from streams.systems.registry import Rules
+    from streams.kafka.connection import Connection
+    from streams.kafka.events import KafkaLog
+    from streams.rules import Rules
 
 
 @click.command()
@@ -34,8 +35,9 @@ def trim(connection: "Connection", rules: "Rules", before: int, archive: Path | 
 
     Every metric keeps its value. Questions about earlier times then need the archive.
     """
-    from streams.log import trim as trimming
-    from streams.log.events import KafkaLog
+    from streams.files.log import write_records
+    from streams.kafka import trim as trimming
+    from streams.kafka.events import KafkaLog
 
     archive = archive or Path(f"kubefold-archive-{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}.jsonl.gz")
     if archive == Path("-"):
@@ -47,7 +49,7 @@ def trim(connection: "Connection", rules: "Rules", before: int, archive: Path | 
     with KafkaLog(connection) as log:
         _require_workers_config(connection, log, widest)
         with progress(log.size(), "trimming") as advance:
-            removed = trimming.trim(connection, log, widest.systems, before, archive, advance)
+            removed = trimming.trim(connection, log, widest.systems, before, partial(write_records, archive), advance)
     click.echo(f"moved {removed:,} records to {archive}" if removed else "no record is that old: nothing to trim")
 
 

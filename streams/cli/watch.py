@@ -11,8 +11,8 @@ from streams.errors import UserError
 from streams.watch.settings import Settings
 
 if TYPE_CHECKING:
-    from streams.log.connection import Connection
-    from streams.systems.registry import Rules
+    from streams.kafka.connection import Connection
+    from streams.rules import Rules
     from streams.web.server import Endpoint
 
 

@@ -9,8 +9,8 @@ from streams.cli.logs import same_logging
 
 if TYPE_CHECKING:
     from streams.exposition.tables import Export
-    from streams.log.connection import Connection
-    from streams.systems.registry import Rules
+    from streams.kafka.connection import Connection
+    from streams.rules import Rules
     from streams.web.server import Endpoint
 
 

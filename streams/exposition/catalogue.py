@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from streams.api.metrics import Histogram, Metric
 from streams.errors import UserError
 from streams.exposition.lines import Family
 from streams.exposition.tables import Export
-from streams.fold.metrics import Histogram, Metric
 
 if TYPE_CHECKING:
-    from streams.systems.registry import Rules
+    from streams.rules import Rules
 
 COMPONENTS = ("kube-scheduler", "nfd-master")
 MAX_FILE_BYTES = 4 << 20
@@ -27,7 +27,7 @@ class Exponential(Struct, forbid_unknown_fields=True):
     count: Annotated[int, Meta(ge=1, le=100)]
 
 
-class Entry(Struct, rename="camel", omit_defaults=True, forbid_unknown_fields=True):
+class CatalogueEntry(Struct, rename="camel", omit_defaults=True, forbid_unknown_fields=True):
     """One family, or with a `*` in its name several. What it does not state is not checked."""
 
     name: Annotated[str, Meta(pattern=r"^[a-zA-Z_:*][a-zA-Z0-9_:*]*$")]
@@ -51,7 +51,7 @@ class Entry(Struct, rename="camel", omit_defaults=True, forbid_unknown_fields=Tr
 
 
 class CatalogueFile(Struct, forbid_unknown_fields=True):
-    families: list[Entry]
+    families: list[CatalogueEntry]
 
 
 class _KubernetesMetric(Struct, rename="camel"):
@@ -66,11 +66,11 @@ class _KubernetesMetric(Struct, rename="camel"):
     const_labels: dict[str, object] = {}
     buckets: tuple[float, ...] | None = None
 
-    def entry(self) -> Entry:
+    def entry(self) -> CatalogueEntry:
         name = "_".join(filter(None, (self.namespace, self.subsystem, self.name)))
         kind = _TYPES.get(self.type.lower())  # Custom can be any.
         labels = (*self.labels, *self.const_labels)
-        return Entry(name, kind, labels, buckets=self.buckets, stability=self.stability_level.lower())
+        return CatalogueEntry(name, kind, labels, buckets=self.buckets, stability=self.stability_level.lower())
 
 
 _TYPES: dict[str, Literal["counter", "gauge", "histogram", "summary"]] = {
@@ -80,18 +80,18 @@ _TYPES: dict[str, Literal["counter", "gauge", "histogram", "summary"]] = {
     "summary": "summary",
     "timingratiohistogram": "histogram",
 }
-_RUNTIME = (Entry("go_*"), Entry("process_*"))
+_RUNTIME = (CatalogueEntry("go_*"), CatalogueEntry("process_*"))
 
 
 class Catalogue:
-    def __init__(self, entries: Iterable[Entry]) -> None:
+    def __init__(self, entries: Iterable[CatalogueEntry]) -> None:
         self.entries = list(entries)
-        self._by_name: dict[str, list[Entry]] = defaultdict(list)
+        self._by_name: dict[str, list[CatalogueEntry]] = defaultdict(list)
         for entry in self.entries:
             self._by_name[entry.name].append(entry)
         self._patterns = [name for name in self._by_name if "*" in name]
 
-    def find(self, name: str) -> list[Entry]:
+    def find(self, name: str) -> list[CatalogueEntry]:
         """The forms that a family may have. Its own name goes before a pattern."""
         matching = (self._by_name[pattern] for pattern in self._patterns if fnmatchcase(name, pattern))
         return self._by_name.get(name) or next(matching, [])
@@ -124,7 +124,7 @@ def of_file(path: str, data: bytes) -> Catalogue:
     return Catalogue([*entries, *_RUNTIME])
 
 
-def declared(rules: "Rules", export: Export) -> list[Entry]:
+def declared(rules: "Rules", export: Export) -> list[CatalogueEntry]:
     """Every family that these rules declare and `export` serves, by system. The last, `health`, are kubefold's own."""
     owners = {metric: name for name, system in rules.systems.items() for metric in system.metrics}
     return [
@@ -137,13 +137,13 @@ def declared(rules: "Rules", export: Export) -> list[Entry]:
 def of_rules(rules: "Rules", export: Export) -> Catalogue:
     """A target's own list of families is known only by name; a summary among them gives two."""
     listed = [name for target in rules.config.targets for name in target.families]
-    sampled = [Entry(export.prefix + name + ending) for name in listed for ending in ("", "_count", "_sum")]
+    sampled = [CatalogueEntry(export.prefix + name + ending) for name in listed for ending in ("", "_count", "_sum")]
     return Catalogue([*declared(rules, export), *sampled])
 
 
-def _entry(metric: Metric, system: str, name: str) -> Entry:
+def _entry(metric: Metric, system: str, name: str) -> CatalogueEntry:
     labels = None if metric.labels is None else tuple(sorted([*metric.labels, *dict(metric.constant)]))
-    return Entry(
+    return CatalogueEntry(
         name,
         _TYPES.get(metric.type, "untyped"),
         labels,

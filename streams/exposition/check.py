@@ -6,8 +6,16 @@ from itertools import pairwise
 from math import inf, isclose
 from typing import NamedTuple
 
-from streams.exposition.catalogue import Catalogue, Entry
-from streams.exposition.parse import Family, Scrape, bounds_text, number_text, same_type, series_text, significant
+from streams.exposition.catalogue import Catalogue, CatalogueEntry
+from streams.exposition.parse import (
+    Scrape,
+    ScrapedFamily,
+    bounds_text,
+    number_text,
+    same_type,
+    series_text,
+    significant,
+)
 
 # A scrape from a newer or older release has these, and is sound all the same.
 WARNINGS = frozenset({"unknown", "retired"})
@@ -42,7 +50,7 @@ def findings(scrape: Scrape, catalogue: Catalogue) -> list[Finding]:
     return sorted(found + [Finding(0, "missing", name, "is required, and absent") for name in required - present])
 
 
-def _against(family: Family, entry: Entry) -> Iterator[Finding]:
+def _against(family: ScrapedFamily, entry: CatalogueEntry) -> Iterator[Finding]:
     name = family.name
     if entry.successor:
         yield Finding(family.line, "retired", name, f"is retired; its successor is {entry.successor}")
@@ -65,7 +73,7 @@ def _against(family: Family, entry: Entry) -> Iterator[Finding]:
         yield from (Finding(line, "labels", name, message) for message, line in first_lines.items())
 
 
-def _equivalent_series(family: Family) -> Iterator[Finding]:
+def _equivalent_series(family: ScrapedFamily) -> Iterator[Finding]:
     """Series that differ only by empty labels are one series to Prometheus."""
     if len(family.shapes) > 1:
         first_lines: dict[object, int] = {}
@@ -74,7 +82,7 @@ def _equivalent_series(family: Family) -> Iterator[Finding]:
                 yield Finding(line, "duplicate", family.name, f"repeats line {first}: an empty label is no label")
 
 
-def _histogram(family: Family) -> Iterator[Finding]:
+def _histogram(family: ScrapedFamily) -> Iterator[Finding]:
     buckets: dict[str, dict[float, float]] = defaultdict(dict)
     first_lines: dict[str, int] = {}
     for ((_, labels, bound), value), line in zip(family.samples.items(), family.lines, strict=True):

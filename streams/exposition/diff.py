@@ -7,8 +7,8 @@ from math import isclose, isnan
 from typing import NamedTuple
 
 from streams.exposition.parse import (
-    Family,
     Scrape,
+    ScrapedFamily,
     Series,
     bounds_text,
     number_text,
@@ -54,7 +54,9 @@ def changed_series(a: bytes, b: bytes) -> list[str]:
     return [
         str(difference)
         for name in sorted(before.keys() | after.keys())
-        for difference in _series(before.get(name) or Family(name, 0), after.get(name) or Family(name, 0), exact)
+        for difference in _series(
+            before.get(name) or ScrapedFamily(name, 0), after.get(name) or ScrapedFamily(name, 0), exact
+        )
     ]
 
 
@@ -73,11 +75,11 @@ def differences(a: Scrape, b: Scrape, how: Comparison) -> Iterator[Difference]:
             yield from _family(a.families[name], b.families[name], how)
 
 
-def _summary(family: Family) -> str:
+def _summary(family: ScrapedFamily) -> str:
     return f"({family.type}, {len(family.samples)} series)"
 
 
-def _family(a: Family, b: Family, how: Comparison) -> Iterator[Difference]:
+def _family(a: ScrapedFamily, b: ScrapedFamily, how: Comparison) -> Iterator[Difference]:
     name = a.name
     if not same_type(a.type, b.type):
         yield Difference("type", name, name, a.type, b.type)
@@ -92,7 +94,7 @@ def _family(a: Family, b: Family, how: Comparison) -> Iterator[Difference]:
     yield from series
 
 
-def _series(a: Family, b: Family, how: Comparison) -> Iterator[Difference]:
+def _series(a: ScrapedFamily, b: ScrapedFamily, how: Comparison) -> Iterator[Difference]:
     if a.samples == b.samples:
         return
     before, after = _values(a, how.ignore_labels), _values(b, how.ignore_labels)
@@ -114,7 +116,7 @@ def _series(a: Family, b: Family, how: Comparison) -> Iterator[Difference]:
         yield Difference(change, a.name, series_text(series), *texts)
 
 
-def _values(family: Family, ignored: frozenset[str]) -> dict[Series, float]:
+def _values(family: ScrapedFamily, ignored: frozenset[str]) -> dict[Series, float]:
     values: dict[Series, float] = {}
     for (name, labels, bound), value in family.samples.items():
         series = name, significant(labels, ignored), bound

@@ -9,13 +9,13 @@ from typing import Any
 
 import msgspec
 
+from streams.api.labels import around_slots, escape, label_pairs, label_text
+from streams.api.metrics import Histogram, Labels, Metric, OwnedReading
+from streams.engine import health
+from streams.engine.stores import Distribution, Value
 from streams.exposition.clashes import SAMPLED
-from streams.fold import health
-from streams.fold.labels import around_slots, escape, label_pairs, label_text
-from streams.fold.metrics import Histogram, Labels, Metric, OwnedReading
-from streams.fold.pages import pages
 from streams.fold.state import Changed
-from streams.fold.stores import Distribution, Value
+from streams.pages import pages
 
 Pairs = tuple[tuple[str, str], ...]
 

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-from streams.fold.labels import label_pairs, label_text
+from streams.api.labels import label_pairs, label_text
 
 Series: TypeAlias = tuple[str, str, float | None]
 """A sample's name, its labels as sorted text, and apart from them its `le` or `quantile` as a number."""
@@ -47,7 +47,7 @@ class Fault(NamedTuple):
 
 
 @dataclass
-class Family:
+class ScrapedFamily:
     name: str  # as in the text format: a counter's includes `_total`
     line: int
     type: str = "untyped"  # "unknown" is OpenMetrics' word, which also covers counters that it cannot name
@@ -67,7 +67,7 @@ class Family:
 
 @dataclass
 class Scrape:
-    families: dict[str, Family]  # only those with samples
+    families: dict[str, ScrapedFamily]  # only those with samples
     faults: list[Fault]
 
 
@@ -90,12 +90,12 @@ def parse(data: bytes) -> Scrape:
 
 class _Reader:
     def __init__(self, *, openmetrics: bool) -> None:
-        self.families: dict[str, Family] = {}
+        self.families: dict[str, ScrapedFamily] = {}
         self.faults: list[Fault] = []
         self._openmetrics = openmetrics
         self._helps: dict[str, str] = {}
-        self._typed: dict[str, Family] = {}  # by the name in the TYPE line
-        self._owners: dict[str, tuple[Family, str]] = {}  # sample name -> its family, and its bound's label
+        self._typed: dict[str, ScrapedFamily] = {}  # by the name in the TYPE line
+        self._owners: dict[str, tuple[ScrapedFamily, str]] = {}  # sample name -> its family, and its bound's label
         self._label_sets: dict[str, tuple[str, tuple[str, ...]]] = {}
 
     def comment(self, line: str, number: int) -> None:
@@ -113,20 +113,20 @@ class _Reader:
         if name in self._typed:
             self._typed[name].help = self._helps.get(name, "")
 
-    def _declare(self, stem: str, kind: str, number: int) -> Family:
+    def _declare(self, stem: str, kind: str, number: int) -> ScrapedFamily:
         if kind not in _SUFFIXES:
             raise ValueError(f"{_excerpt(kind)} is not a type: expected counter, gauge, histogram, summary or untyped")
         ending = {"counter": "_total", "info": "_info"}.get(kind, "") if self._openmetrics else ""
         name = stem.removesuffix(ending) + ending
         if name in self.families or any(name + suffix in self.families for suffix in _SUFFIXES[kind]):
             raise ValueError(f"the TYPE line for {name} must come before its samples, and only once")
-        family = self.families[name] = Family(name, number, "gauge" if kind in ("info", "stateset") else kind)
+        family = self.families[name] = ScrapedFamily(name, number, "gauge" if kind in ("info", "stateset") else kind)
         for suffix in _SUFFIXES[kind]:
             bound = "le" if suffix == "_bucket" else "quantile" if (kind, suffix) == ("summary", "") else ""
             self._owners[name + suffix] = family, bound
         if self._openmetrics and kind in ("counter", "summary", "histogram"):
             # Creation times are timestamps, which no comparison looks at.
-            self._owners.setdefault(f"{stem}_created", (Family(f"{stem}_created", number), ""))
+            self._owners.setdefault(f"{stem}_created", (ScrapedFamily(f"{stem}_created", number), ""))
         return family
 
     def sample(self, line: str, number: int) -> None:
@@ -146,10 +146,10 @@ class _Reader:
         family.lines.append(number)
         family.shapes.setdefault(shape, number)
 
-    def _untyped(self, name: str, number: int) -> tuple[Family, str]:
+    def _untyped(self, name: str, number: int) -> tuple[ScrapedFamily, str]:
         if name in self.families:
             raise ValueError(f"{name} is a histogram, so its samples end in _bucket, _sum or _count")
-        family = self.families[name] = Family(name, number, help=self._helps.get(name, ""))
+        family = self.families[name] = ScrapedFamily(name, number, help=self._helps.get(name, ""))
         return self._owners.setdefault(name, (family, ""))
 
     def _label_set(self, written: str) -> tuple[str, tuple[str, ...]]:

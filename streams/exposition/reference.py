@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from importlib import import_module
 from itertools import groupby
 
-from streams.exposition.catalogue import Entry
+from streams.exposition.catalogue import CatalogueEntry
 from streams.exposition.columns import table_lines
 from streams.exposition.parse import bounds_text
 
@@ -33,19 +33,19 @@ Every series also has the label `cluster` if the watcher was given `--cluster`.
 """
 
 
-def table(entries: Sequence[Entry]) -> str:
+def table(entries: Sequence[CatalogueEntry]) -> str:
     rows = [("NAME", "TYPE", "MARK", "SYSTEM", "LABELS")]
     rows += [(each.name, each.type or "", each.mark, each.system, ",".join(_labels(each))) for each in entries]
     return "".join(f"{line}\n" for line in table_lines(rows))
 
 
-def markdown(entries: Sequence[Entry]) -> str:
+def markdown(entries: Sequence[CatalogueEntry]) -> str:
     sections = ["\n".join(_section(system, list(each))) for system, each in groupby(entries, lambda e: e.system)]
     return "\n".join([_INTRODUCTION, *sections])
 
 
-def _section(system: str, entries: list[Entry]) -> Iterator[str]:
-    module = import_module("streams.fold.health" if system == "health" else f"streams.systems.{system}")
+def _section(system: str, entries: list[CatalogueEntry]) -> Iterator[str]:
+    module = import_module("streams.engine.health" if system == "health" else f"streams.systems.{system}")
     yield f"## {_TITLES.get(system, system.capitalize())}\n"
     yield f"{inspect.getdoc(module)}\n"
     # What all of a section's derived or sampled families share is said once.
@@ -65,7 +65,7 @@ def _section(system: str, entries: list[Entry]) -> Iterator[str]:
     yield ""
 
 
-def _labels(entry: Entry) -> tuple[str, ...]:
+def _labels(entry: CatalogueEntry) -> tuple[str, ...]:
     if entry.labels is None:
         return ("target", "...") if entry.mark == "sampled" else ("...",)
     return entry.labels

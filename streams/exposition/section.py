@@ -3,8 +3,8 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping
 
+from streams.api.labels import shared
 from streams.exposition.lines import CUT, Family
-from streams.fold.labels import shared
 
 # Inserting moves the rest of a block, and a scrape sends each block while it is in the processor's cache.
 _BLOCK_SERIES = 1024

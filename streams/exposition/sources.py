@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from streams.api.labels import label_pairs
+from streams.engine import health
 from streams.exposition.tables import Table
-from streams.fold import health
-from streams.fold.labels import label_pairs
 
 # Three missed heartbeats.
 STALE_AFTER_SECONDS = 45

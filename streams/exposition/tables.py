@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from streams.api.labels import escape
+from streams.engine import health
 from streams.exposition.clashes import servable
 from streams.exposition.lines import Family, Patch, patches
 from streams.exposition.section import Section
-from streams.fold import health
-from streams.fold.labels import escape
 from streams.fold.state import State
 
 

@@ -1,1 +1,1 @@
-"""The pure core: records in, series out. No I/O and no clock."""
+"""A fold: a sequencer that feeds engines, with its checkpoints and snapshots. No I/O and no clock."""

@@ -5,15 +5,15 @@ from typing import Any, Literal
 
 import msgspec
 
+from streams.api.system import System
 from streams.fold.lists import OpenList
 from streams.fold.objects import Entry
 from streams.fold.overlap import Waiting
-from streams.fold.records import FORMAT, Accumulated, Source
 from streams.fold.restoring import load_series
 from streams.fold.shard import Shard
 from streams.fold.snapshot import accumulated
 from streams.fold.state import Damage, State
-from streams.fold.system import System
+from streams.sequence.records import FORMAT, Accumulated, Source
 
 
 class SavedKind(msgspec.Struct):

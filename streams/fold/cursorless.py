@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from streams.fold import records
-from streams.fold.records import ObjectRecord
+from streams.sequence import records
+from streams.sequence.records import ObjectRecord
 
 if TYPE_CHECKING:
     from streams.fold.shard import Shard

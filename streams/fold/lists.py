@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Any, Generic
 
 import msgspec
 
-from streams.fold import overlap, records, scopes, shelves
+from streams.api.system import F
+from streams.fold import overlap, scopes, shelves
 from streams.fold.objects import Entry
-from streams.fold.records import ListStart, Source
-from streams.fold.system import F
+from streams.sequence import records
+from streams.sequence.records import ListStart, Source
 
 if TYPE_CHECKING:
     from streams.fold.shard import Shard

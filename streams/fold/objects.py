@@ -6,11 +6,12 @@ from typing import Any, Generic, NamedTuple
 
 import msgspec
 
-from streams.fold import health, views
-from streams.fold.ledger import Ledger
-from streams.fold.metrics import Row
-from streams.fold.records import ObjectRecord
-from streams.fold.system import AnyKind, Context, F
+from streams.api import views
+from streams.api.metrics import Row
+from streams.api.system import AnyKind, Context, F
+from streams.engine import health
+from streams.engine.series import SeriesSet
+from streams.sequence.records import ObjectRecord
 
 _shared: Any = lru_cache(maxsize=256)(lambda kept: kept)
 
@@ -44,7 +45,7 @@ class Objects:
         self,
         system: str,
         kind: AnyKind,
-        ledger: Ledger,
+        ledger: SeriesSet,
         context: Context,
         observe: Callable[[Change], None] | None,
     ) -> None:

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import replace
 
-from streams.fold import records, scopes, shelves
-from streams.fold.records import Heartbeat, ListEnd, ListStart, Source, SourceStatus
+from streams.fold import scopes, shelves
+from streams.sequence import records
+from streams.sequence.records import Heartbeat, ListEnd, ListStart, Source, SourceStatus
 
 if TYPE_CHECKING:
     from streams.fold.shard import Shard

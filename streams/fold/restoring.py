@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from streams.fold import cursorless, health, records
+from streams.engine import health
+from streams.fold import cursorless
+from streams.sequence import records
 
 if TYPE_CHECKING:
     from streams.fold.shard import Shard
@@ -57,7 +59,7 @@ def load_series(shard: "Shard", record: records.Accumulated) -> None:
         shard.ledger.load(metric, ((labels, list(map(int, numbers))) for labels, numbers in record.series))
 
 
-def add_buried(shard: "Shard", record: records.Buried) -> None:
+def add_buried(shard: "Shard", record: records.Tombstones) -> None:
     if shard.restoring:
         shard.mark_known(shard.objects_of(record.kind))
         shard.buried.setdefault(record.kind, {}).update(record.objects)

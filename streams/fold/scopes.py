@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from streams.fold.objects import Objects
-from streams.fold.records import ListStart, Source
+from streams.sequence.records import ListStart, Source
 
 if TYPE_CHECKING:
     from streams.fold.shard import Shard

@@ -7,12 +7,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar
 
-from streams.fold import cursorless, health, lists, overlap, records, restoring, shelves
-from streams.fold.ledger import Ledger
-from streams.fold.metrics import Row, Tally
+from streams.api.metrics import Row, Tally
+from streams.api.system import KNOWN_KINDS, Context, System, unfolded_kind
+from streams.engine import health
+from streams.engine.series import SeriesSet
+from streams.fold import cursorless, lists, overlap, restoring, shelves
 from streams.fold.objects import Change, Objects
-from streams.fold.records import Record, Source
-from streams.fold.system import KNOWN_KINDS, Context, System, unfolded_kind
+from streams.sequence import records
+from streams.sequence.records import Record, Source
 
 # A stream that heartbeats leave out for this long has been taken out of the watcher's configuration.
 SOURCE_PATIENCE_MS = 5 * 60_000
@@ -36,7 +38,7 @@ class Shard:
         self.system = system
         self.cluster = cluster
         self.observer = observer
-        self.ledger = Ledger(system.joins, system.forgets)
+        self.ledger = SeriesSet(system.joins, system.forgets)
         self.clock = self.ledger.clock
         self.context = Context(self.ledger.read, lambda kind_id, uid: self.objects_of(kind_id).find(uid))
         self.sources: dict[tuple[str, str], Source] = {}  # by kind and scope
@@ -153,5 +155,5 @@ class Shard:
         records.Snapshot: restoring.begin,
         records.Restored: restoring.add_object,
         records.Accumulated: restoring.add_series,
-        records.Buried: restoring.add_buried,
+        records.Tombstones: restoring.add_buried,
     }

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from streams.api.system import AnyKind, Context
 from streams.fold.objects import Entry, Objects
-from streams.fold.records import ListStart, Source
-from streams.fold.system import AnyKind, Context
+from streams.sequence.records import ListStart, Source
 
 if TYPE_CHECKING:
     from streams.fold.shard import Shard

@@ -5,12 +5,12 @@ from typing import Any
 
 import msgspec
 
-from streams.fold import records
 from streams.fold.objects import Entry
-from streams.fold.pages import pages
-from streams.fold.records import FORMAT, Record
 from streams.fold.shard import Shard
 from streams.fold.state import State
+from streams.pages import pages
+from streams.sequence import records
+from streams.sequence.records import FORMAT, Record
 
 _PAGE = 1000
 
@@ -29,7 +29,7 @@ def snapshot(state: State) -> Iterator[Record]:
         yield from (msgspec.structs.replace(record, time=shard.clock.now) for record in shard.unadopted)
         for kind, buried in shard.buried.items():
             for page in pages(buried.items(), _PAGE):
-                yield records.Buried(**header, kind=kind, objects=dict(page))
+                yield records.Tombstones(**header, kind=kind, objects=dict(page))
         put_by = (each.record for waiting in shard.waiting.values() for each in waiting)
         yield from (msgspec.structs.replace(each, waits=True) for each in put_by if type(each) is not records.ListEnd)
     for damage in state.damage.values():

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from streams.fold import health
-from streams.fold.metrics import Labels, Metric
-from streams.fold.records import Malformed, Record
+from streams.api.metrics import Labels, Metric
+from streams.api.system import System
+from streams.engine import health
+from streams.engine.stores import Value
 from streams.fold.shard import Observer, Shard
-from streams.fold.stores import Value
-from streams.fold.system import System
+from streams.sequence.records import Malformed, Record
 
 PLACES_KEPT = 20
 

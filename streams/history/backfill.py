@@ -7,17 +7,17 @@ from typing import IO
 
 import zstandard
 
+from streams.api.system import System
+from streams.engine import health
 from streams.errors import UserError
 from streams.exposition.lines import Family, Pairs, patches
 from streams.exposition.tables import Export, Table, families, header, text_of
-from streams.fold import health
-from streams.fold.records import Malformed, Record
 from streams.fold.shard import Shard
 from streams.fold.state import State, shard_changes
-from streams.fold.system import System
 from streams.history.coverage import FOREVER, PATIENCE_MS, Coverage
+from streams.history.field_coverage import late_metrics
 from streams.history.timeline import before_snapshot, before_start, timestamp
-from streams.systems.custom.pasts import late_metrics
+from streams.sequence.records import Malformed, Record
 
 _BLOCK_BYTES = 128 << 10
 

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from streams.fold import records
+from streams.api.system import AnyKind, System
+from streams.files.redactor import Redactor
 from streams.fold.objects import Change
-from streams.fold.records import Record, Source
 from streams.fold.shard import Observer, Shard
 from streams.fold.state import State
-from streams.fold.system import AnyKind, System
 from streams.history.timeline import timestamp
-from streams.log.storing import Redactor
+from streams.sequence import records
+from streams.sequence.records import Record, Source
 
 _SHORT_NAMES = {"Pod": "po", "Node": "no", "Workload": "wl", "ClusterQueue": "cq", "LocalQueue": "lq"}
 _SHOWN_ELSEWHERE = ("apiVersion", "kind", *(f"metadata.{key}" for key in ("name", "namespace", "resourceVersion")))
@@ -31,7 +31,7 @@ class Version(NamedTuple):
     object: dict[str, Any]
 
 
-class Biographer(Observer):
+class ObjectHistory(Observer):
     """`kind` is written as for kubectl: pod, Pods, workloads.kueue.x-k8s.io. Without a namespace, any will do."""
 
     def __init__(self, systems: Mapping[str, System], kind: str, name: str, namespace: str | None) -> None:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from streams.fold.records import Heartbeat, ListEnd, Malformed, Record, Snapshot, Source
 from streams.fold.shard import Shard
 from streams.fold.state import State
 from streams.history.timeline import timestamp
+from streams.sequence.records import Heartbeat, ListEnd, Malformed, Record, Snapshot, Source
 
 # A stream is confirmed as current at least once a minute, so one that is not for this long has an outage.
 PATIENCE_MS = 120_000

@@ -5,19 +5,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from streams.api.metrics import Counter, Forget, Histogram, Integral, Labels, Metric, Reading, Row, Tally
+from streams.api.system import AnyKind
+from streams.engine import health
+from streams.engine.series import Group
+from streams.engine.stores import Distribution
 from streams.exposition.lines import number
-from streams.fold import health
-from streams.fold.ledger import Group
-from streams.fold.metrics import Counter, Forget, Histogram, Integral, Labels, Metric, Reading, Row, Tally
 from streams.fold.objects import Change
-from streams.fold.records import Source
 from streams.fold.shard import Observer, Shard
 from streams.fold.state import Changed, State
-from streams.fold.stores import Distribution
-from streams.fold.system import AnyKind
 from streams.history.selector import Selector, label_set
 from streams.history.timeline import timestamp
 from streams.history.what_if import Effect, WhatIf, groups_read
+from streams.sequence.records import Source
 
 Series = tuple[Metric, Labels]
 

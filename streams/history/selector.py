@@ -5,11 +5,11 @@ from collections.abc import Callable
 from difflib import get_close_matches
 from functools import lru_cache
 
+from streams.api.labels import label_pairs
+from streams.api.metrics import Histogram, Labels, Metric
 from streams.errors import UserError
 from streams.exposition.lines import CUT, Family, patches
 from streams.exposition.tables import Export
-from streams.fold.labels import label_pairs
-from streams.fold.metrics import Histogram, Labels, Metric
 from streams.fold.state import Changed
 
 _MATCHER = r"""\s*([a-zA-Z_]\w*)\s*(=~|!~|!=|=)\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')\s*"""

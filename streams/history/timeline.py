@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 
 from streams.errors import UserError
-from streams.fold.records import Malformed, Record, Snapshot
-from streams.log.layout import place_of
+from streams.sequence.partitions import place_of
+from streams.sequence.records import Malformed, Record, Snapshot
 
 
 def timestamp(time: int) -> str:

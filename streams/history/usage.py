@@ -6,14 +6,14 @@ from typing import Any, ClassVar, NamedTuple
 
 import msgspec
 
-from streams.fold import views
+from streams.api import views
+from streams.api.system import System
 from streams.fold.objects import Change, Entry
-from streams.fold.records import Record
 from streams.fold.shard import Observer, Shard
 from streams.fold.state import State
-from streams.fold.system import System
 from streams.history.coverage import FOREVER, PATIENCE_MS, Coverage, in_cluster
 from streams.history.timeline import timestamp
+from streams.sequence.records import Record
 from streams.systems import capsule, kueue
 
 LABEL = "label:"

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from streams.fold.ledger import Group, Ledger
-from streams.fold.metrics import Labels, Metric, Row
+from streams.api.metrics import Labels, Metric, Row
+from streams.engine.series import Group, SeriesSet
 
 Feeder = tuple[str, list[Row]]
 """An object, and its rows in tallies."""
@@ -18,7 +18,7 @@ class Effect(NamedTuple):
     alone: bool  # False in a tie, where the value changes only if others go too
 
 
-def groups_read(ledger: Ledger, metric: Metric, values: Mapping[Labels, Any]) -> dict[frozenset[Group], set[Labels]]:
+def groups_read(ledger: SeriesSet, metric: Metric, values: Mapping[Labels, Any]) -> dict[frozenset[Group], set[Labels]]:
     """The series that joins make, by the groups of tallies from which they are made."""
     of_series: dict[Labels, set[Group]] = defaultdict(set)
     for rows, groups in ledger.joins():
@@ -34,7 +34,7 @@ def groups_read(ledger: Ledger, metric: Metric, values: Mapping[Labels, Any]) ->
 class WhatIf:
     """Objects are taken away by halves, so those that make no difference are ruled out in bulk."""
 
-    def __init__(self, ledger: Ledger, metric: Metric, values: Mapping[Labels, Any], limit: int | None) -> None:
+    def __init__(self, ledger: SeriesSet, metric: Metric, values: Mapping[Labels, Any], limit: int | None) -> None:
         self._ledger, self._metric, self._values, self._limit = ledger, metric, values, limit
         self.effects: dict[Labels, list[Effect]] = defaultdict(list)
 

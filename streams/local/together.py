@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from streams.kafka.connection import Connection
 from streams.local.kafka import Broker
-from streams.log.connection import Connection
 
 log = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from msgspec import field
 
-from streams.fold.metrics import Counter, Gauge, Row
-from streams.fold.system import Context, Facts, Kind, System
-from streams.fold.views import Condition, Metadata, View, seconds
-from streams.systems.redaction import redact
+from streams.api.metrics import Counter, Gauge, Row
+from streams.api.redaction import redact
+from streams.api.system import Context, Facts, Kind, System
+from streams.api.views import Condition, Metadata, View, seconds
 
 # The metrics
 

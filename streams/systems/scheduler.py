@@ -8,11 +8,11 @@ from collections.abc import Iterator
 
 from msgspec import field
 
-from streams.fold.labels import shared
-from streams.fold.metrics import Counter, Gauge, Histogram, Reading, Row
-from streams.fold.system import Context, Facts, Kind, System
-from streams.fold.views import Condition, Time, View, seconds
-from streams.systems.redaction import redact_pod
+from streams.api.labels import shared
+from streams.api.metrics import Counter, Gauge, Histogram, Reading, Row
+from streams.api.redaction import redact_pod
+from streams.api.system import Context, Facts, Kind, System
+from streams.api.views import Condition, Time, View, seconds
 
 BINDINGS = Counter(
     "kubefold_pod_bindings_total",

@@ -7,8 +7,8 @@ from typing import Any
 import orjson
 from msgspec import Raw
 
-from streams.fold.system import AnyKind
-from streams.log import codec
+from streams.api.system import AnyKind
+from streams.sequence import codec
 
 log = logging.getLogger(__name__)
 

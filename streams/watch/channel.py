@@ -2,11 +2,12 @@
 
 import threading
 
-from streams.fold.records import Record
-from streams.log import codec
-from streams.log.clock import now_ms
-from streams.log.layout import Layout, place_of
-from streams.log.writer import Message
+from streams.clock import now_ms
+from streams.kafka.layout import Layout
+from streams.kafka.writer import Message
+from streams.sequence import codec
+from streams.sequence.partitions import place_of
+from streams.sequence.records import Record
 from streams.watch.outbox import Outbox
 
 

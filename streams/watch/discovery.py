@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from streams.fold.records import SourceState
-from streams.fold.system import AnyKind, System
+from streams.api.system import AnyKind, System
+from streams.sequence.records import SourceState
 from streams.watch.api import Api, ApiError
 
 log = logging.getLogger(__name__)

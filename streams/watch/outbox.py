@@ -9,9 +9,9 @@ from contextlib import suppress
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from streams.errors import UserError
-from streams.log.admin import Admin
-from streams.log.connection import Connection, KafkaUnavailable
-from streams.log.writer import Message, Writer
+from streams.kafka.admin import Admin
+from streams.kafka.connection import Connection, KafkaUnavailable
+from streams.kafka.writer import Message, Writer
 
 log = logging.getLogger(__name__)
 

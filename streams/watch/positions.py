@@ -9,11 +9,11 @@ import msgspec
 from msgspec.structs import replace
 
 from streams.errors import UserError
-from streams.fold import records
-from streams.log import chunks, codec
-from streams.log.connection import Connection
-from streams.log.events import KafkaLog, decode_messages
-from streams.log.layout import place_of
+from streams.kafka import chunks
+from streams.kafka.connection import Connection
+from streams.kafka.events import KafkaLog, decode_messages
+from streams.sequence import codec, records
+from streams.sequence.partitions import place_of
 from streams.watch.formats import Binding, KnownObjects, Position, StreamPosition
 
 log = logging.getLogger(__name__)

@@ -15,11 +15,11 @@ from math import inf
 import msgspec
 from msgspec.structs import replace
 
-from streams.exposition.parse import Family, Scrape, parse
-from streams.fold.labels import label_pairs
-from streams.fold.records import FORMAT, Modified, Record
-from streams.log import codec
-from streams.log.clock import now_ms
+from streams.api.labels import label_pairs
+from streams.clock import now_ms
+from streams.exposition.parse import Scrape, ScrapedFamily, parse
+from streams.sequence import codec
+from streams.sequence.records import FORMAT, Modified, Record
 from streams.systems.sampled import SAMPLE
 from streams.systems.sampled.presets import NFD_BUILD_INFO
 from streams.systems.sampled.sample import LARGEST, FamilyType, Sample, SampledFamily, SampledSeries, counts_of
@@ -97,7 +97,7 @@ def _process_start(scrape: Scrape) -> float:
     return max((value for value in family.samples.values() if 0 < value < LARGEST), default=0) if family else 0
 
 
-def _family(family: Family) -> SampledFamily:
+def _family(family: ScrapedFamily) -> SampledFamily:
     """Leaves out series that cannot be added up: NaN, infinite or negative counts, and torn histograms."""
     untyped_counter = family.type in ("untyped", "unknown") and family.name.endswith("_total")
     kind = _TYPES.get(family.type, "counter" if untyped_counter else "gauge")
@@ -110,7 +110,7 @@ def _family(family: Family) -> SampledFamily:
     return SampledFamily(family.name, kind, buckets, tuple(series))
 
 
-def _values(family: Family, buckets: tuple[float, ...]) -> Iterator[tuple[str, tuple[float, ...]]]:
+def _values(family: ScrapedFamily, buckets: tuple[float, ...]) -> Iterator[tuple[str, tuple[float, ...]]]:
     parts: dict[str, dict[float | str, float]] = defaultdict(dict)
     for (name, labels, bound), value in family.samples.items():
         parts[labels][name.removeprefix(family.name) if bound is None else bound] = value

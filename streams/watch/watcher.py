@@ -13,26 +13,26 @@ from functools import partial
 
 from prometheus_client import CollectorRegistry
 
+from streams.api.system import System
 from streams.errors import UserError
-from streams.fold.records import Record
-from streams.fold.system import System
-from streams.log.admin import Admin
-from streams.log.connection import Connection
-from streams.log.reader import Reader
-from streams.log.writer import Message, Writer
-from streams.systems.registry import Rules
+from streams.kafka.admin import Admin
+from streams.kafka.connection import Connection
+from streams.kafka.reader import Reader
+from streams.kafka.writer import Message, Writer
+from streams.rules import Rules
+from streams.sequence.records import Record
 from streams.systems.sampled.targets import Target
 from streams.watch.api import Api
 from streams.watch.channel import Channel
 from streams.watch.credentials import Credentials
 from streams.watch.discovery import Discovery
-from streams.watch.feed import Feed, system_shape
-from streams.watch.lineage import Lineage
+from streams.watch.epochs import ClusterEpoch
 from streams.watch.outbox import Outbox
 from streams.watch.positions import Positions
+from streams.watch.reflector import Reflector, Surroundings
 from streams.watch.sampling import sample
 from streams.watch.settings import Settings
-from streams.watch.stream import Stream, Surroundings
+from streams.watch.system_watch import SystemWatch, system_shape
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +74,7 @@ class Watcher:
         self._api = Api(Credentials(settings.kubeconfig, settings.context), registry)
         self._discovery = Discovery(self._api, self._systems)
         self._outbox = Outbox(connection, settings.buffer_size, registry)
-        self._feeds: dict[str, Feed] = {}
+        self._watches: dict[str, SystemWatch] = {}
         self._ending = threading.Event()
         self._failures: list[Exception] = []
 
@@ -82,43 +82,43 @@ class Watcher:
         """None once every stream has had its first answer, for as long as Kafka takes the records."""
         if self._outbox.is_failing:
             return "Kafka does not answer"
-        if not self._feeds or not all(feed.is_ready for feed in self._feeds.values()):
+        if not self._watches or not all(watch.is_ready for watch in self._watches.values()):
             return "the first lists are under way"
         return "stopping" if self._ending.is_set() else None
 
     def run(self, stop: threading.Event) -> None:
         """Watch until `stop` is set, and then write what is left and the position."""
-        topic_ids, lineage = self._open()
+        topic_ids, cluster_epoch = self._open()
         names = ", ".join(system.name for system in self._systems)
         log.info("publishing %s of %s to %s", names, self._api.server, self._connection.broker)
         sender = self._spawn("outbox", partial(self._outbox.deliver, topic_ids))
         self._spawn("discovery", self._discover)
         samplers = [self._spawn("sampling", partial(self._sample, target)) for target in self._rules.config.targets]
-        binding = lineage.binding
+        binding = cluster_epoch.binding
         try:
             while not (stop.wait(_TICK_SECONDS) or self._failures):
-                if binding is not lineage.binding:
-                    binding = lineage.binding
-                    for stream in (stream for feed in self._feeds.values() for stream in feed.streams):
-                        if lineage.has_ended(stream.journal.epoch):
+                if binding is not cluster_epoch.binding:
+                    binding = cluster_epoch.binding
+                    for stream in (stream for watch in self._watches.values() for stream in watch.streams):
+                        if cluster_epoch.has_ended(stream.writer.epoch):
                             stream.disturb()
-                for feed in self._feeds.values():
-                    feed.beat_if_due()
+                for watch in self._watches.values():
+                    watch.beat_if_due()
         finally:
             self._finish(sender, samplers)
         if self._failures:
             raise self._failures[0]
 
-    def _open(self) -> tuple[dict[str, str], Lineage]:
+    def _open(self) -> tuple[dict[str, str], ClusterEpoch]:
         connection, settings, layout = self._connection, self._settings, self._connection.layout
         with Admin(connection) as admin:
             admin.ensure_topics()
             all_ids = admin.topic_ids()
         with Reader(connection) as reader:
             positions = Positions(settings.cluster, reader.latest(layout.positions))
-        lineage = Lineage(positions, self._api.identity, self._outbox, rebind=settings.rebind)
-        around = Surroundings(self._api, connection, lineage, settings.namespaces, self._discovery.doubt)
-        feeds, opening = {}, [positions.binding_record(lineage.binding)]
+        cluster_epoch = ClusterEpoch(positions, self._api.identity, self._outbox, rebind=settings.rebind)
+        around = Surroundings(self._api, connection, cluster_epoch, settings.namespaces, self._discovery.doubt)
+        watches, opening = {}, [positions.binding_record(cluster_epoch.binding)]
         topic_ids = {layout.positions: all_ids[layout.positions]}
         # Even without targets: it takes heartbeats to end the gauges of those that a killed watcher sampled.
         for system in self._systems if self._rules.config.targets else [*self._systems, _sampled(self._rules)]:
@@ -126,29 +126,29 @@ class Watcher:
             topic_ids[topic] = all_ids[topic]
             shape = system_shape(system, settings.namespaces, self._rules.config.digest)
             stored = positions.of_system(system.name, shape, all_ids[topic])
-            feeds[system.name] = Feed(
+            watches[system.name] = SystemWatch(
                 system, Channel(settings.cluster, system.name, layout, self._outbox), stored, around
             )
-            opening += feeds[system.name].opening_records()
+            opening += watches[system.name].opening_records()
         with Writer(connection) as writer:
             writer.write(Message(layout.positions, 0, key, value) for key, value in opening)
-        self._feeds = feeds
-        return topic_ids, lineage
+        self._watches = watches
+        return topic_ids, cluster_epoch
 
     def _discover(self) -> None:
         for catalogue in self._discovery.catalogues(self._ending):
-            for feed in self._feeds.values():
-                feed.adjust(catalogue, self._start_stream)
+            for watch in self._watches.values():
+                watch.adjust(catalogue, self._start_stream)
 
-    def _start_stream(self, stream: Stream) -> None:
+    def _start_stream(self, stream: Reflector) -> None:
         if not self._ending.is_set():
-            self._spawn(stream.journal.resource, stream.run)
+            self._spawn(stream.writer.resource, stream.run)
 
     def _sample(self, target: Target) -> None:
         sample(target, self._settings.cluster, self._emit_sample, self._ending)
 
     def _emit_sample(self, record: Record) -> None:
-        channel = self._feeds["sampled"].channel
+        channel = self._watches["sampled"].channel
         self._outbox.wait_for_room(self._ending)
         with channel.lock:
             record.time = channel.now()
@@ -159,8 +159,8 @@ class Watcher:
         deadline = time.monotonic() + _LAST_SAMPLES_SECONDS
         for sampler in samplers:
             sampler.join(deadline - time.monotonic())
-        for feed in self._feeds.values():
-            feed.close()
+        for watch in self._watches.values():
+            watch.close()
         self._outbox.close()
         sender.join(_FLUSH_SECONDS)
         if sender.is_alive():

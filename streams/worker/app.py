@@ -4,7 +4,7 @@
     katib      PREFIX.events.katib       experiments_by_status
     capsule    PREFIX.events.capsule     pool_allocations
     kueue      PREFIX.events.kueue       admitted_workloads
-    ...        as streams/systems/registry.py lists them
+    ...        as streams/rules.py lists them
 
 A table holds, for each partition that this worker owns, checkpoints and totals (see changelog.py).
 """
@@ -19,12 +19,12 @@ import faust
 from aiokafka.errors import KafkaError
 from faust.types import TP
 
-from streams.fold.system import System
-from streams.log import chunks
-from streams.log.clock import now_ms
-from streams.log.connection import Connection, access_denied
-from streams.log.events import KafkaLog
-from streams.log.layout import PARTITIONS, Place
+from streams.api.system import System
+from streams.clock import now_ms
+from streams.kafka import chunks
+from streams.kafka.connection import Connection, access_denied
+from streams.kafka.events import KafkaLog
+from streams.sequence.partitions import PARTITIONS, Place
 from streams.worker.changelog import Generation
 from streams.worker.faust_internals import App, Batches, contents
 from streams.worker.partition import Partition, Write

@@ -7,10 +7,10 @@ from typing import Literal
 import msgspec
 
 from streams.errors import UserError
-from streams.fold.records import FORMAT
-from streams.log import codec
-from streams.log.layout import Layout
-from streams.log.writer import Message
+from streams.kafka.layout import Layout
+from streams.kafka.writer import Message
+from streams.sequence import codec
+from streams.sequence.records import FORMAT
 from streams.worker.changelog import Generation
 
 REBUILD_KEY, LOG_KEY = b"rebuild", b"log"

@@ -17,7 +17,7 @@ from aiokafka import TopicPartition
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 
-from streams.log.reader import FETCH_WAIT_MS, IDLE_REVIEW_MS
+from streams.kafka.reader import FETCH_WAIT_MS, IDLE_REVIEW_MS
 
 # Faust drops a record whose offset is below one that it has seen, even after a seek. Batches all get this one.
 _BATCH_OFFSET = 1 << 62

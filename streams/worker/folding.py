@@ -19,10 +19,10 @@ from faust.exceptions import ConsistencyError
 
 from streams.errors import UserError
 from streams.fold.collector import collect_rarely
-from streams.log.admin import MissingTopic
-from streams.log.connection import KafkaUnavailable, access_denied
-from streams.log.reader import forbid_topic_creation
-from streams.systems.registry import Rules
+from streams.kafka.admin import MissingTopic
+from streams.kafka.connection import KafkaUnavailable, access_denied
+from streams.kafka.reader import forbid_topic_creation
+from streams.rules import Rules
 from streams.worker.app import SystemAgent, new_app
 from streams.worker.faust_internals import App
 from streams.worker.supervisor import Orders

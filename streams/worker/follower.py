@@ -14,9 +14,9 @@ from typing import Any
 from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
 
-from streams.log.connection import Connection
-from streams.log.layout import Place
-from streams.log.reader import FETCH_WAIT_MS, IDLE_REVIEW_MS, look_up_topics, new_consumer, stop_consumer
+from streams.kafka.connection import Connection
+from streams.kafka.reader import FETCH_WAIT_MS, IDLE_REVIEW_MS, look_up_topics, new_consumer, stop_consumer
+from streams.sequence.partitions import Place
 from streams.worker import control
 from streams.worker.changelog import Generation
 from streams.worker.replica import Changelog, Replica

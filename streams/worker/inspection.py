@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from streams.log.admin import Admin
-from streams.log.connection import Connection
-from streams.log.layout import Place
-from streams.log.reader import Reader
+from streams.kafka.admin import Admin
+from streams.kafka.connection import Connection
+from streams.kafka.reader import Reader
+from streams.sequence.partitions import Place
 from streams.worker import control
 from streams.worker.changelog import Generation
 from streams.worker.replica import Changelog, Replica

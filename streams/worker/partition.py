@@ -4,15 +4,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 from uuid import uuid4
 
+from streams.api.system import System
 from streams.errors import UserError
 from streams.exposition.lines import patches
 from streams.fold import checkpoint
-from streams.fold.records import FORMAT
 from streams.fold.state import State
-from streams.fold.system import System
-from streams.log import chunks, codec
-from streams.log.events import KafkaLog, decode_messages
-from streams.log.layout import Place
+from streams.kafka import chunks
+from streams.kafka.events import KafkaLog, decode_messages
+from streams.sequence import codec
+from streams.sequence.partitions import Place
+from streams.sequence.records import FORMAT
 from streams.worker.changelog import Generation, Name, Totals, chains
 
 Write = tuple[bytes, bytes | None]

@@ -1,17 +1,17 @@
 """Recomputing the tables from the log, and comparing them with it."""
 
+from streams.clock import now_ms
 from streams.errors import UserError
 from streams.exposition.diff import changed_series
 from streams.exposition.tables import Export, Table, render, table_of
-from streams.fold.records import FORMAT
 from streams.fold.state import State
-from streams.log.clock import now_ms
-from streams.log.connection import Connection
-from streams.log.events import Advance, KafkaLog, MissingRecords
-from streams.log.layout import Place
-from streams.log.reader import Reader
-from streams.log.writer import Message, Writer
-from streams.systems.registry import Rules
+from streams.kafka.connection import Connection
+from streams.kafka.events import Advance, KafkaLog, MissingRecords
+from streams.kafka.reader import Reader
+from streams.kafka.writer import Message, Writer
+from streams.rules import Rules
+from streams.sequence.partitions import Place
+from streams.sequence.records import FORMAT
 from streams.worker import control
 from streams.worker.partition import Partition
 from streams.worker.replica import Replica

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from streams.exposition.tables import Table
-from streams.log import chunks, codec
-from streams.log.layout import Place
+from streams.kafka import chunks
+from streams.sequence import codec
+from streams.sequence.partitions import Place
 from streams.worker.changelog import Generation, Name, Totals, chains
 
 

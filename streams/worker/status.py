@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from streams.engine import health
 from streams.exposition.sources import SourceHealth, samples, source_health
-from streams.fold import health
-from streams.log.admin import Admin
-from streams.log.connection import Connection
+from streams.kafka.admin import Admin
+from streams.kafka.connection import Connection
 from streams.worker.inspection import StoredTables
 from streams.worker.replica import PartitionCopy
 

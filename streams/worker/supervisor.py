@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from subprocess import PIPE
 
 from streams.errors import UserError
-from streams.log.connection import Connection
+from streams.kafka.connection import Connection
 from streams.systems import custom
 from streams.worker.changelog import Generation
 

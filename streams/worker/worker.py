@@ -10,11 +10,11 @@ from time import monotonic
 from prometheus_client import CollectorRegistry
 
 from streams.exposition.tables import Export
-from streams.log.admin import Admin
-from streams.log.connection import Connection, KafkaUnavailable
-from streams.log.reader import Reader
-from streams.log.writer import Writer
-from streams.systems.registry import Rules
+from streams.kafka.admin import Admin
+from streams.kafka.connection import Connection, KafkaUnavailable
+from streams.kafka.reader import Reader
+from streams.kafka.writer import Writer
+from streams.rules import Rules
 from streams.web.server import Endpoint, serving
 from streams.worker import control, view
 from streams.worker.changelog import Generation

@@ -5,8 +5,8 @@ from benchmarks.equality import Unequal, compared, recount, require_equal
 from benchmarks.logs import Log, Size
 from streams.exposition.tables import Export, render, table_of
 from streams.fold.state import State
-from streams.log import codec
-from streams.systems.registry import Rules
+from streams.rules import Rules
+from streams.sequence import codec
 from tests.support.folding import series
 
 

@@ -8,10 +8,10 @@ from datetime import UTC, datetime
 
 from kafka import KafkaConsumer, TopicPartition
 
-from streams.log import chunks
-from streams.log.layout import place_of
-from streams.log.reader import Reader
-from streams.log.writer import Message
+from streams.kafka import chunks
+from streams.kafka.reader import Reader
+from streams.kafka.writer import Message
+from streams.sequence.partitions import place_of
 from streams.worker.inspection import StoredTables
 from tests.chaos.scraper import CLUSTERS
 from tests.chaos.world import BALLAST

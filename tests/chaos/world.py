@@ -5,10 +5,10 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from streams.fold.records import Seen
-from streams.log import codec
-from streams.log.layout import place_of
-from streams.log.reader import Reader
+from streams.kafka.reader import Reader
+from streams.sequence import codec
+from streams.sequence.partitions import place_of
+from streams.sequence.records import Seen
 from streams.systems.katib import TRIAL
 from tests.chaos.load import NAMESPACES, QUEUES, Load
 from tests.chaos.scraper import CLUSTERS, recounted

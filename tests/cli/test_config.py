@@ -6,8 +6,8 @@ import yaml
 from click.testing import CliRunner
 
 from streams.cli.main import kubefold as command
-from streams.systems.custom.rbac import CLUSTER_SCOPED
-from streams.systems.registry import Rules
+from streams.config.rbac import CLUSTER_SCOPED
+from streams.rules import Rules
 from tests.support import eventually
 from tests.support.configs import EXAMPLES, config_text, widget
 from tests.support.folding import series

@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from streams.local.kafka import Broker
-from streams.systems.registry import Rules
+from streams.rules import Rules
 from tests.support.deployment import (
     CHART,
     Containers,

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from streams.errors import UserError
-from streams.log.connection import Connection
+from streams.kafka.connection import Connection
 from tests.support import katib
 from tests.support.certs import Authority
 from tests.support.process import Kubefold, eventually, free_port, scrape

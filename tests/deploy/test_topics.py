@@ -5,8 +5,8 @@ import pytest
 import yaml
 from kafka import KafkaAdminClient
 
-from streams.log.admin import Admin
-from streams.log.connection import Connection
+from streams.kafka.admin import Admin
+from streams.kafka.connection import Connection
 from tests.support.kafka import KafkaCluster
 from tests.support.process import eventually
 

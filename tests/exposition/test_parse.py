@@ -6,10 +6,10 @@ from prometheus_client import CollectorRegistry, Counter, Enum, Gauge, Histogram
 from prometheus_client.openmetrics.exposition import generate_latest as generate_openmetrics
 from prometheus_client.parser import text_string_to_metric_families
 
+from streams.api.labels import label_pairs
 from streams.exposition.diff import Comparison, changed_series, differences
 from streams.exposition.parse import parse
 from streams.exposition.tables import name_pattern
-from streams.fold.labels import label_pairs
 
 
 def registry(seed):

@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families as parse_tex
 from streams.exposition.lines import CUT, Family, Patch, number
 from streams.exposition.tables import Export, Table, render, table_of
 from streams.fold.state import State
-from streams.systems.registry import Rules
+from streams.rules import Rules
 from tests.support import kueue
 from tests.support.folding import added, exposition, modified, series, to_records
 from tests.support.katib import experiment

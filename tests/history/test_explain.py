@@ -3,14 +3,14 @@ from pathlib import Path
 
 import pytest
 
+from streams.config.loading import load_config
 from streams.errors import UserError
 from streams.exposition.tables import Export
-from streams.fold.records import Added
 from streams.fold.state import State
 from streams.history.explain import Explainer
 from streams.history.selector import Selector
-from streams.systems import custom
-from streams.systems.registry import Rules
+from streams.rules import Rules
+from streams.sequence.records import Added
 from tests.support.folding import added, deleted, fold, modified, to_records
 from tests.support.kueue import admit, changed, cluster_queue, finish, local_queue, reclaim, timestamp, workload
 from tests.support.logfiles import WorkloadWatcher, export_file, watch_file
@@ -120,7 +120,7 @@ def test_sampled_and_custom_metrics_are_explained():
     assert explain('depth{target="t"}', samples) == ("4", ["Sample t without it there is no such series"])
 
     config = Path(__file__).parents[2] / "examples" / "jobs.yaml"
-    rules = Rules(config=custom.load_config({"jobs.yaml": config.read_bytes()}))
+    rules = Rules(config=load_config({"jobs.yaml": config.read_bytes()}))
     job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "nightly", "namespace": "default"}}
     events = [added(job), modified(changed(job, status={"conditions": [{"type": "Failed", "status": "True"}]}))]
     assert explain('job_finished_total{result="Failed"}', events, rules=rules) == ("1", ["+1 Job nightly"])

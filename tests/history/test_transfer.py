@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from streams.fold.records import Malformed
-from streams.log import codec
-from streams.log.layout import place_of
-from streams.log.writer import Message
+from streams.kafka.writer import Message
+from streams.sequence import codec
+from streams.sequence.partitions import place_of
+from streams.sequence.records import Malformed
 from tests.support.folding import series
 from tests.support.katib import FAILED, RUNNING, experiment
 from tests.support.kueue import admit, changed, cluster_queue, finish, local_queue, workload

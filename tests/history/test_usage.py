@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import pytest
 
-from streams.fold.records import Added, Modified
 from streams.history.usage import CapsuleMeter, KueueMeter
-from streams.systems.registry import Rules
+from streams.rules import Rules
+from streams.sequence.records import Added, Modified
 from tests.support.capsule import pool
 from tests.support.cluster import ControlPlane
 from tests.support.folding import START, added, deleted, modified, seen, to_records

@@ -7,14 +7,14 @@ from time import process_time
 
 import pytest
 
+from streams.engine import health
 from streams.exposition.tables import Export, render, table_of
-from streams.fold import health
 from streams.fold.state import State
 from streams.local.simulation import NFD, Capsule, Katib, Kueue, Pods, Simulation
 from streams.local.simulation.engine import START
-from streams.local.simulation.feed import PAST_MS, demo_watcher
+from streams.local.simulation.publisher import PAST_MS, demo_watcher
 from streams.local.simulation.watcher import SimulatedWatcher
-from streams.systems.registry import Rules
+from streams.rules import Rules
 from tests.support.folding import series
 
 HOUR = 3_600_000

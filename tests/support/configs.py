@@ -4,8 +4,8 @@ rules = widget_rules("{name: n, each: {type: Count}}")
 fold(added(widget("a", status={"phase": "Ready"})), rules=rules)
 """
 
-from streams.systems import custom
-from streams.systems.registry import Rules
+from streams.config.loading import load_config
+from streams.rules import Rules
 from tests.support.pods import timestamp
 from tests.support.process import ROOT
 
@@ -22,7 +22,7 @@ def config_text(*metrics, kind=WIDGET, keep="[]"):
 
 
 def rules_of(*texts):
-    return Rules(config=custom.load_config({f"{index}.yaml": text.encode() for index, text in enumerate(texts)}))
+    return Rules(config=load_config({f"{index}.yaml": text.encode() for index, text in enumerate(texts)}))
 
 
 def widget_rules(*metrics, **options):

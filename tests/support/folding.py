@@ -12,12 +12,12 @@ from itertools import count
 
 from streams.exposition.lines import patches
 from streams.exposition.tables import Export, Table, render, table_of
-from streams.fold import checkpoint, records
+from streams.fold import checkpoint
 from streams.fold.shard import Observer
 from streams.fold.snapshot import snapshot
 from streams.fold.state import State
-from streams.log import codec
-from streams.systems.registry import Rules
+from streams.rules import Rules
+from streams.sequence import codec, records
 
 START = 1_767_225_600_000  # 2026-01-01T00:00:00Z
 

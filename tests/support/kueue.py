@@ -13,7 +13,7 @@ v1beta1(done)                                        # the same object in the ol
 import copy
 from datetime import UTC, datetime, timedelta
 
-from streams.fold.quantity import Quantity
+from streams.api.quantity import Quantity
 
 GROUP = "kueue.x-k8s.io"
 EPOCH = datetime(2026, 1, 1, tzinfo=UTC)

@@ -8,10 +8,10 @@ export_file(tmp_path / "log.jsonl", *WorkloadWatcher().list([job]))
 import json
 from itertools import count
 
-from streams.fold import records
-from streams.log.files import write_records
+from streams.files.log import write_records
+from streams.rules import Rules
+from streams.sequence import records
 from streams.systems.kueue import WORKLOAD
-from streams.systems.registry import Rules
 from tests.support.folding import START, to_records
 from tests.support.kueue import changed
 

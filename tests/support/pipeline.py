@@ -12,10 +12,10 @@ from pathlib import Path
 import urllib3
 from kafka import KafkaAdminClient
 
-from streams.log.admin import Admin
-from streams.log.connection import Connection
-from streams.log.layout import Layout
-from streams.log.writer import Message, Writer, message_for
+from streams.kafka.admin import Admin
+from streams.kafka.connection import Connection
+from streams.kafka.layout import Layout
+from streams.kafka.writer import Message, Writer, message_for
 from tests.support.folding import series
 from tests.support.process import free_port, scrape
 

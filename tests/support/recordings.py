@@ -8,8 +8,8 @@ from pathlib import Path
 
 import orjson
 
-from streams.fold import records
-from streams.systems.registry import Rules
+from streams.rules import Rules
+from streams.sequence import records
 from tests.support.folding import START, added, deleted, fold, modified
 
 _EVENTS = {"ADDED": added, "MODIFIED": modified, "DELETED": deleted}

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import msgspec
 
 from streams.exposition.parse import parse
-from streams.fold.records import Modified
+from streams.sequence.records import Modified
 from streams.systems.sampled import SAMPLE
 from streams.systems.sampled.sample import Sample
 from streams.watch.sampling import with_numbers

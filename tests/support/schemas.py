@@ -5,10 +5,10 @@ from functools import cache
 import jsonschema
 import orjson
 
-from streams.log import chunks
-from streams.log.connection import Connection
-from streams.log.layout import Layout
-from streams.log.reader import Reader
+from streams.kafka import chunks
+from streams.kafka.connection import Connection
+from streams.kafka.layout import Layout
+from streams.kafka.reader import Reader
 from streams.worker.changelog import Name
 from tests.support.process import ROOT
 

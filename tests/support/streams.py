@@ -7,8 +7,7 @@ fold(*watcher.list(10, [experiment("a")]), watcher.event(Added, 11, experiment("
 import copy
 from itertools import count
 
-from streams.fold import records
-from streams.log import codec
+from streams.sequence import codec, records
 from streams.systems.katib import EXPERIMENT
 from tests.support.folding import START
 

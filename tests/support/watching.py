@@ -7,13 +7,13 @@ log.records(records.Listed)
 """
 
 from streams.exposition.tables import Export, render, table_of
-from streams.fold.records import Record
 from streams.fold.state import State
-from streams.log.connection import Connection
-from streams.log.events import KafkaLog
-from streams.log.layout import Layout
-from streams.log.reader import Reader
-from streams.systems.registry import Rules
+from streams.kafka.connection import Connection
+from streams.kafka.events import KafkaLog
+from streams.kafka.layout import Layout
+from streams.kafka.reader import Reader
+from streams.rules import Rules
+from streams.sequence.records import Record
 from tests.support import eventually
 from tests.support.folding import series
 

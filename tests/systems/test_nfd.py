@@ -4,8 +4,8 @@ from collections import Counter
 import pytest
 
 from streams.fold.state import State
+from streams.rules import Rules
 from streams.systems.nfd.nodes import MAX_LABEL_VALUES, NODE
-from streams.systems.registry import Rules
 from tests.support.folding import added, deleted, fold, modified, seen, to_records
 from tests.support.nfd import PREFIX, group, node, node_feature, rule
 from tests.support.recordings import empty_lists, replay

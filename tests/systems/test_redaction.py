@@ -4,8 +4,8 @@ import random
 import orjson
 import pytest
 
-from streams.systems.redaction import redact
-from streams.systems.registry import Rules
+from streams.api.redaction import redact
+from streams.rules import Rules
 from tests.support import capsule, katib, nfd
 from tests.support.folding import added, fold
 from tests.support.specimens import SPECIMENS

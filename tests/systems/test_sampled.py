@@ -8,7 +8,7 @@ import pytest
 from streams.exposition import catalogue
 from streams.exposition.check import findings
 from streams.exposition.parse import parse
-from streams.fold.records import Heartbeat
+from streams.sequence.records import Heartbeat
 from streams.systems.sampled.presets import PRESETS
 from streams.systems.sampled.targets import Target
 from tests.support.folding import START, added, deleted, exposition, fold, series

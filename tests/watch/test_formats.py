@@ -5,7 +5,7 @@ import base64
 import orjson
 import pytest
 
-from streams.log.codec import NewerFormat
+from streams.sequence.codec import NewerFormat
 from streams.watch.positions import Positions
 from tests.support.process import ROOT
 

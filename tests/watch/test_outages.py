@@ -7,8 +7,8 @@ import orjson
 import pytest
 from kafka import KafkaAdminClient
 
-from streams.fold import records
 from streams.local.kafka import Broker
+from streams.sequence import records
 from tests.support import eventually, free_port, scrape
 from tests.support.cluster import ControlPlane
 from tests.support.folding import series

@@ -7,17 +7,17 @@ from types import SimpleNamespace
 import pytest
 
 from streams.exposition.tables import Export, render, table_of
-from streams.fold import checkpoint, records
+from streams.files.redactor import Redactor
+from streams.fold import checkpoint
 from streams.fold.shard import Observer
 from streams.fold.snapshot import snapshot
 from streams.fold.state import State
-from streams.history.changes import Biographer
-from streams.log import codec
-from streams.log.layout import Layout
-from streams.log.storing import Redactor
+from streams.history.changes import ObjectHistory
+from streams.kafka.layout import Layout
+from streams.sequence import codec, records
 from streams.watch.channel import Channel
 from streams.watch.formats import Binding, Identity, StreamPosition
-from streams.watch.journal import Journal, Listing
+from streams.watch.stream_writer import Listing, StreamWriter
 from tests.support.configs import widget, widget_rules
 from tests.support.folding import START, fold
 
@@ -68,7 +68,7 @@ class World:
 
 
 class Watcher:
-    """Drives a journal as a stream does. Its records reach the log when it sends them."""
+    """Drives a writer as a stream does. Its records reach the log when it sends them."""
 
     def __init__(self, world, rules):
         self.world, self.unsent = world, []
@@ -77,24 +77,24 @@ class Watcher:
             "", "custom", Layout(), SimpleNamespace(put=lambda message: self.unsent.append(message.value))
         )
         channel.now = lambda: world.time
-        self.journal = Journal(channel, StreamPosition(kind=self.kind.id, resource="widgets"), None)
+        self.writer = StreamWriter(channel, StreamPosition(kind=self.kind.id, resource="widgets"), None)
         self.list()
 
     def list(self):
-        listing = Listing(self.journal, BINDING, self.kind, (), len(self.world.history))
+        listing = Listing(self.writer, BINDING, self.kind, (), len(self.world.history))
         listing.page(self.kind, "example.com/v1", copy.deepcopy([*self.world.objects.values()]))
         listing.end()
         return self
 
     def follow(self, limit=None):
-        for event_type, obj in self.world.history[self.journal.rv :][:limit]:
-            self.journal.event(self.kind, event_type, copy.deepcopy(obj), self.journal.rv + 1, 0)
+        for event_type, obj in self.world.history[self.writer.rv :][:limit]:
+            self.writer.event(self.kind, event_type, copy.deepcopy(obj), self.writer.rv + 1, 0)
         return self
 
     def beat(self, state="watching"):
         time = self.world.time
-        sources = (self.journal.status(state, time),)
-        self.journal.channel.write(records.Heartbeat(v=1, cluster="", system="custom", time=time, sources=sources))
+        sources = (self.writer.status(state, time),)
+        self.writer.channel.write(records.Heartbeat(v=1, cluster="", system="custom", time=time, sources=sources))
         return self
 
     def send(self):
@@ -298,7 +298,7 @@ def test_the_history_of_an_object_names_the_events_that_were_folded_late():
     world.delete("a")
     world.write("a", size=3)
     world.run(30, old)
-    (life,) = Biographer(WIDE.systems, "widget", "a", None).lives(world.log).values()
+    (life,) = ObjectHistory(WIDE.systems, "widget", "a", None).lives(world.log).values()
     assert [(each.type, each.note) for each in life[-3:]] == [("MODIFIED", ""), ("DELETED", ""), ("ADDED", "")]
 
 
@@ -339,7 +339,7 @@ def test_each_change_counts_once_under_the_old_and_the_new_rules_in_any_order(se
     world.run(15, *watchers)
 
     for rules in configs:
-        kept = [field for field in changes if f"spec.{field}" in rules.systems["custom"].kinds[0].kept]
+        kept = [field for field in changes if f"spec.{field}" in rules.systems["custom"].kinds[0].fields]
         sums = {field: sum(obj["spec"][field] for obj in world.objects.values()) for field in kept}
         assert world.numbers(rules) == sums | {f"{field}_total": changes[field] for field in kept}
 
@@ -403,7 +403,7 @@ def ordeal(seed):
 def test_the_gauges_of_the_watcher_that_remains_come_right_whatever_the_two_went_through(seed):
     world, rules = ordeal(seed)
     found = world.numbers(rules)
-    kept = [field for field in ("size", "tier", "age") if f"spec.{field}" in rules.systems["custom"].kinds[0].kept]
+    kept = [field for field in ("size", "tier", "age") if f"spec.{field}" in rules.systems["custom"].kinds[0].fields]
     assert [found[field] for field in kept] == [
         sum(obj["spec"][field] for obj in world.objects.values()) for field in kept
     ]

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from streams.log import codec
+from streams.sequence import codec
 from streams.systems.sampled.targets import Target
 from streams.watch.endpoint import Access, ScrapeFailed, fetch
 from streams.watch.sampling import sample

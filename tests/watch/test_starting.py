@@ -6,8 +6,8 @@ from kubernetes.config import incluster_config
 from prometheus_client import CollectorRegistry
 
 from streams.errors import UserError
-from streams.log.connection import Connection
-from streams.systems.registry import Rules
+from streams.kafka.connection import Connection
+from streams.rules import Rules
 from streams.watch.api import Api
 from streams.watch.credentials import Credentials
 from streams.watch.settings import Settings

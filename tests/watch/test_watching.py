@@ -8,14 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 import orjson
 import pytest
 
-from streams.fold import records
-from streams.log import chunks, codec
-from streams.log.admin import Admin
-from streams.log.layout import place_of
-from streams.log.writer import Message, Writer
-from streams.systems import custom
-from streams.systems.registry import Rules
-from streams.watch.stream import PAGE_SIZE
+from streams.config.loading import load_config
+from streams.kafka import chunks
+from streams.kafka.admin import Admin
+from streams.kafka.writer import Message, Writer
+from streams.rules import Rules
+from streams.sequence import codec, records
+from streams.sequence.partitions import place_of
+from streams.watch.reflector import PAGE_SIZE
 from tests.support import eventually, free_port, scrape
 from tests.support.cluster import ControlPlane
 from tests.support.configs import config_text, rules_of
@@ -318,7 +318,7 @@ spec:
 def test_wildcards_find_kinds_and_a_new_field_is_listed(cluster, log, tmp_path):
     def watch(field):
         (config := tmp_path / "config.yaml").write_text(CONFIG.replace("FIELD", field))
-        log.rules = Rules(config=custom.load_config({"config.yaml": config.read_bytes()}))
+        log.rules = Rules(config=load_config({"config.yaml": config.read_bytes()}))
         return log.watch(cluster.kubeconfig, "--config", config)
 
     def gauge(field):

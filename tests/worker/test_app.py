@@ -5,10 +5,10 @@ from unittest.mock import AsyncMock
 
 from kafka import KafkaProducer
 
-from streams.fold.records import Added
-from streams.log import codec
-from streams.log.events import KafkaLog
-from streams.log.layout import place_of
+from streams.kafka.events import KafkaLog
+from streams.sequence import codec
+from streams.sequence.partitions import place_of
+from streams.sequence.records import Added
 from streams.systems import katib
 from streams.worker.app import SystemAgent, new_app
 from streams.worker.changelog import Generation

@@ -6,12 +6,13 @@ from types import SimpleNamespace
 import pytest
 
 from streams.exposition.tables import Export, render, table_of
-from streams.fold.records import Added, Modified
 from streams.fold.state import State
-from streams.log import chunks, codec
-from streams.log.admin import Span
-from streams.log.layout import place_of
-from streams.systems.registry import Rules
+from streams.kafka import chunks
+from streams.kafka.admin import Span
+from streams.rules import Rules
+from streams.sequence import codec
+from streams.sequence.partitions import place_of
+from streams.sequence.records import Added, Modified
 from streams.worker import partition as partitions
 from streams.worker.changelog import Generation, Name
 from streams.worker.partition import Partition

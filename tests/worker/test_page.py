@@ -11,12 +11,12 @@ import pytest
 
 from streams.exposition.lines import Family, Patch
 from streams.exposition.tables import Export, Table, table_of
-from streams.fold import records
 from streams.fold.state import State
 from streams.local.simulation import Capsule, Kueue, Simulation
 from streams.local.simulation.watcher import SimulatedWatcher
-from streams.log.layout import Place
-from streams.systems.registry import Rules
+from streams.rules import Rules
+from streams.sequence import records
+from streams.sequence.partitions import Place
 from streams.web.server import open_endpoint, process_registry, serving
 from streams.worker import page, view
 from streams.worker.page import drawing

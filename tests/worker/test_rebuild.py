@@ -5,12 +5,13 @@ from datetime import UTC, datetime
 import msgspec
 from kafka import TopicPartition
 
-from streams.fold.records import Added, Modified
-from streams.log import chunks, codec
-from streams.log.layout import place_of
-from streams.log.reader import Reader
-from streams.log.writer import Message
-from streams.systems.registry import Rules
+from streams.kafka import chunks
+from streams.kafka.reader import Reader
+from streams.kafka.writer import Message
+from streams.rules import Rules
+from streams.sequence import codec
+from streams.sequence.partitions import place_of
+from streams.sequence.records import Added, Modified
 from streams.worker.changelog import Name, Totals
 from tests.support import kueue
 from tests.support.folding import START, added, modified, series, to_records

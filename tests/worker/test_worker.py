@@ -8,12 +8,12 @@ import subprocess
 import orjson
 import pytest
 
-from streams.fold.records import Added, Deleted, Modified
+from streams.kafka.reader import Reader
+from streams.kafka.writer import Message
 from streams.local.kafka import Broker
-from streams.log.layout import place_of
-from streams.log.reader import Reader
-from streams.log.writer import Message
-from streams.systems.registry import Rules
+from streams.rules import Rules
+from streams.sequence.partitions import place_of
+from streams.sequence.records import Added, Deleted, Modified
 from streams.worker import follower
 from streams.worker.changelog import Generation
 from tests.support import capsule, kueue

@@ -1,18 +1,18 @@
-"""A simulation's events as records. The real watcher's journals write them, by the simulated clock."""
+"""A simulation's events as records. The real watcher's writers write them, by the simulated clock."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 import orjson
 
-from streams.fold import records
-from streams.fold.records import FORMAT, Record
-from streams.fold.system import AnyKind, System
+from streams.api.system import AnyKind, System
 from streams.local.simulation.engine import Simulation
+from streams.sequence import records
+from streams.sequence.records import FORMAT, Record
 from streams.watch.channel import Channel
 from streams.watch.discovery import resource_name
 from streams.watch.formats import Binding, Identity, StreamPosition
-from streams.watch.journal import Journal, Listing
+from streams.watch.stream_writer import Listing, StreamWriter
 
 _HEARTBEAT_MS = 15_000
 
@@ -38,7 +38,7 @@ class SimulatedWatcher:
         self._systems = [
             (each, _SimulatedChannel(cluster, name, simulation, self._written)) for name, each in systems.items()
         ]
-        self._streams: dict[tuple[str, str], list[tuple[AnyKind, Journal]]] = {}
+        self._streams: dict[tuple[str, str], list[tuple[AnyKind, StreamWriter]]] = {}
         self._epoch = self._next_heartbeat = simulation.now
         listed: dict[tuple[str, str], list[bytes]] = defaultdict(list)
         for obj in simulation.objects():
@@ -62,11 +62,11 @@ class SimulatedWatcher:
         for system, channel in self._systems:
             if kind := system.match(group, version, name):
                 resource = resource_name(kind, kind.plural or name.lower())
-                journal = Journal(channel, StreamPosition(kind=kind.id, resource=resource, epoch=self._epoch), None)
-                listing = Listing(journal, binding, kind, (), rv)
+                writer = StreamWriter(channel, StreamPosition(kind=kind.id, resource=resource, epoch=self._epoch), None)
+                listing = Listing(writer, binding, kind, (), rv)
                 listing.page(kind, api_version, list(map(orjson.loads, bodies)))
                 listing.end()
-                streams.append((kind, journal))
+                streams.append((kind, writer))
 
     def _watch(self, until: int) -> Iterator[Record]:
         yield from self._take()
@@ -75,8 +75,8 @@ class SimulatedWatcher:
             key, rv = (obj["apiVersion"], obj["kind"]), int(obj["metadata"]["resourceVersion"])
             if key not in self._streams:
                 self._list(*key, [], rv - 1)
-            for index, (kind, journal) in enumerate(self._streams[key]):
-                journal.event(
+            for index, (kind, writer) in enumerate(self._streams[key]):
+                writer.event(
                     kind, event.type, event.object if index else obj, rv, self._epoch
                 )  # It uses up the object.
             yield from self._take()
@@ -90,8 +90,8 @@ class SimulatedWatcher:
         now = self._simulation.now
         sources: dict[Channel, list[records.SourceStatus]] = defaultdict(list)
         for streams in self._streams.values():
-            for _, journal in streams:
-                sources[journal.channel].append(journal.status("watching", now))
+            for _, writer in streams:
+                sources[writer.channel].append(writer.status("watching", now))
         for channel, each in sources.items():
             yield records.Heartbeat(
                 v=FORMAT, cluster=channel.cluster, system=channel.system, time=now, sources=tuple(each)

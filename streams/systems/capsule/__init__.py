@@ -3,7 +3,7 @@
 Amounts are in cores, bytes or units. An object's series follow its latest state and go when it is deleted.
 """
 
-from streams.fold.system import System
+from streams.api.system import System
 from streams.systems.capsule import claims, pools, tenants
 from streams.systems.capsule.pools import POOL, claimed
 

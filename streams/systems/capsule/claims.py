@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from msgspec import field
 
-from streams.fold.metrics import Row
-from streams.fold.quantity import Quantity
-from streams.fold.system import Context, Facts, Kind
-from streams.fold.views import Metadata, View
+from streams.api.metrics import Row
+from streams.api.quantity import Quantity
+from streams.api.redaction import redact
+from streams.api.system import Context, Facts, Kind
+from streams.api.views import Metadata, View
 from streams.systems.capsule.values import GROUP, VERSIONS, Amounts, Condition, Flags, amounts, flags, reading, value
-from streams.systems.redaction import redact
 
 _CLAIM = ("name", "target_namespace")
 

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 from msgspec import field
 
-from streams.fold.metrics import Forget, Integral, Row
-from streams.fold.quantity import Quantity, divide_up
-from streams.fold.system import Context, Facts, Kind
-from streams.fold.views import Metadata, View
+from streams.api.metrics import Forget, Integral, Row
+from streams.api.quantity import Quantity, divide_up
+from streams.api.redaction import redact
+from streams.api.system import Context, Facts, Kind
+from streams.api.views import Metadata, View
 from streams.systems.capsule.values import (
     GROUP,
     VERSIONS,
@@ -21,7 +22,6 @@ from streams.systems.capsule.values import (
     reading,
     value,
 )
-from streams.systems.redaction import redact
 
 _BY_RESOURCE = ("pool", "resource")
 _BY_NAMESPACE = ("pool", "target_namespace", "resource")

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from msgspec import field
 
-from streams.fold.metrics import Join, Read, Row, Tally
-from streams.fold.quantity import Quantity, divide_up
-from streams.fold.system import KNOWN_KINDS, Context, Facts, Kind
-from streams.fold.views import Metadata, View
+from streams.api.metrics import Join, Read, Row, Tally
+from streams.api.quantity import Quantity, divide_up
+from streams.api.redaction import redact
+from streams.api.system import KNOWN_KINDS, Context, Facts, Kind
+from streams.api.views import Metadata, View
 from streams.systems.capsule.values import (
     GROUP,
     VERSIONS,
@@ -20,7 +21,6 @@ from streams.systems.capsule.values import (
     reading,
     value,
 )
-from streams.systems.redaction import redact
 
 _BY_QUOTA = ("tenant", "resource", "resourcequotaindex")
 _MOVED = "Capsule can lose the series when a namespace moves from one Tenant to another."

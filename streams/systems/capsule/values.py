@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 
-from streams.fold.metrics import Mark, Reading
-from streams.fold.quantity import Quantity
-from streams.fold.views import View
+from streams.api.metrics import Mark, Reading
+from streams.api.quantity import Quantity
+from streams.api.views import View
 
 GROUP = "capsule.clastix.io"
 VERSIONS = ("v1beta2",)

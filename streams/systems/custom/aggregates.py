@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from streams.fold.labels import shared
+from streams.api.labels import shared
 from streams.systems.custom import model
 from streams.systems.custom.elements import element_labeller, identifier, one_of, selector, test_of
+from streams.systems.custom.facts import Draft, Writer
 from streams.systems.custom.labelling import LabelSet, series_text
 from streams.systems.custom.paths import getter
-from streams.systems.custom.sheet import Draft, Writer
 from streams.systems.custom.values import NANO, as_nanos, as_text
 
 

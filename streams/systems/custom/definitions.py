@@ -7,8 +7,9 @@ from hashlib import sha256
 
 import msgspec
 
+from streams.api.fields import EVERY, Field
 from streams.systems.custom import model
-from streams.systems.custom.paths import EVERY, Field, Path, fields_of
+from streams.systems.custom.paths import Path, fields_of
 from streams.systems.custom.storing import loggable
 from streams.systems.sampled.targets import Target
 

@@ -8,15 +8,15 @@ definition, so that a changed metric inherits nothing.
 from collections.abc import Callable
 from typing import Any
 
-from streams.fold.labels import shared
-from streams.fold.records import Added
-from streams.fold.system import Context
+from streams.api.labels import shared
+from streams.api.system import Context
+from streams.sequence.records import Added
 from streams.systems.custom import model
 from streams.systems.custom.definitions import Definition
 from streams.systems.custom.elements import element_labeller, identifier, selector, test_of
+from streams.systems.custom.facts import Draft, Writer
 from streams.systems.custom.labelling import LabelSet, series_text
 from streams.systems.custom.paths import getter
-from streams.systems.custom.sheet import Draft, Writer
 from streams.systems.custom.values import as_millis
 
 # How far the time at which a change is seen may lie from the cluster's timestamp for it.

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
+from streams.api.fields import EVERY
 from streams.systems.custom import model
 from streams.systems.custom.definitions import DEFAULT_KEYS
 from streams.systems.custom.labelling import LabelSet, label, labeller
-from streams.systems.custom.paths import EVERY, Getter, getter
+from streams.systems.custom.paths import Getter, getter
 from streams.systems.custom.values import as_text
 
 Test = Callable[[Any], bool]

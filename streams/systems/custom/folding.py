@@ -4,16 +4,16 @@ from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from streams.fold import metrics
-from streams.fold.metrics import Metric, Row
-from streams.fold.system import AnyKind, Context, Kind, System
-from streams.systems.custom import aggregates, durations, fields, model, per_object
+from streams.api import fields, metrics
+from streams.api.metrics import Metric, Row
+from streams.api.system import AnyKind, Context, Kind, System
+from streams.systems.custom import aggregates, durations, model, per_object
 from streams.systems.custom.definitions import ANY, Config, Definition, digest_of, matches
 from streams.systems.custom.elements import test_of
+from streams.systems.custom.facts import CustomFacts, Draft, Writer
 from streams.systems.custom.labelling import Labeller, LabelSet, labeller
 from streams.systems.custom.owners import KIND_LABELS, Owning, owning
 from streams.systems.custom.paths import Path
-from streams.systems.custom.sheet import Draft, Sheet, Writer
 from streams.systems.custom.storing import storing
 from streams.systems.custom.values import NANO
 
@@ -76,9 +76,9 @@ class CustomSystem(System):
             versions=(version,),
             per_version=True,
             store=storing(kept),
-            kept=tuple(fields.widest(kept, name)),
+            fields=tuple(fields.widest(kept, name)),
             view=fields.view(read),
-            facts=Sheet,
+            facts=CustomFacts,
             read=fold.read,
             gauges=fold.gauges,
             holdings=fold.holdings if any(isinstance(each.rule, model.Integral) for each in definitions) else None,
@@ -173,7 +173,7 @@ class _Fold:
         self._plan_for = lru_cache(maxsize=64)(self._make_plan)
         self._last_plan: tuple[Collection[str] | None, Plan] = None, self._plan_for(())
 
-    def read(self, obj: Any, context: Context) -> Sheet:
+    def read(self, obj: Any, context: Context) -> CustomFacts:
         kept, (groups, unknown) = self._last_plan
         if kept is not context.kept:  # A stream's kept fields are replaced at a list, never changed in place.
             groups, unknown = plan = self._plan_for(tuple(context.kept or ()))
@@ -187,22 +187,22 @@ class _Fold:
             for write in writers:
                 write(obj, base, draft)
         memo = tuple(draft.memo) or None
-        return Sheet(tuple(draft.gauges), tuple(draft.marks), tuple(draft.holdings), unknown, memo, owners)
+        return CustomFacts(tuple(draft.gauges), tuple(draft.marks), tuple(draft.holdings), unknown, memo, owners)
 
-    def gauges(self, sheet: Sheet) -> list[Row]:
-        flat: tuple[Any, ...] = sheet.gauges
+    def gauges(self, facts: CustomFacts) -> list[Row]:
+        flat: tuple[Any, ...] = facts.gauges
         rows: list[Row] = []
         for at in range(0, len(flat), 3):
             index, labels, value = flat[at : at + 3]
             if (place := self._owner_places[index]) is not None:
-                labels = labels, sheet.owners[place]
+                labels = labels, facts.owners[place]
             rows.append((self._families[index], labels, float(value) if type(value) is str else value))
         return rows
 
-    def holdings(self, sheet: Sheet) -> list[Row]:
-        return [(self._families[index], labels, amount) for index, labels, amount in sheet.holdings]
+    def holdings(self, facts: CustomFacts) -> list[Row]:
+        return [(self._families[index], labels, amount) for index, labels, amount in facts.holdings]
 
-    def counts(self, before: Sheet | None, after: Sheet | None, context: Context) -> Sequence[Row]:
+    def counts(self, before: CustomFacts | None, after: CustomFacts | None, context: Context) -> Sequence[Row]:
         if before and after:
             if before.marks == after.marks:
                 return ()

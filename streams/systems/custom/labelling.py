@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from streams.fold.labels import escape, shared
+from streams.api.labels import escape, shared
 from streams.systems.custom.paths import Path, getter
 from streams.systems.custom.values import as_text
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from streams.fold.labels import shared, slot_after
+from streams.api.labels import shared, slot_after
 from streams.systems.custom import model
 from streams.systems.custom.definitions import Definition
 from streams.systems.custom.labelling import LabelSet, copies_map, label_name

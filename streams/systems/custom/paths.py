@@ -5,14 +5,11 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
+from streams.api.fields import EVERY, Field
 from streams.systems.custom.values import as_number
 
 Path = tuple[str, ...]
 Getter = Callable[[Any], Any]
-Field = tuple[str, ...]
-"""A part of an object, as map keys and EVERY. Unlike a path, it does not depend on any value."""
-
-EVERY = "*"  # each element of a list, or each value of a map
 
 _INDEX = re.compile(r"[+-]?\d{1,18}", re.ASCII)
 _BOOLEANS = {

@@ -7,9 +7,9 @@ from math import isfinite
 from typing import Any
 
 from streams.systems.custom import model
+from streams.systems.custom.facts import Draft, Writer
 from streams.systems.custom.labelling import LabelSet, label, labeller, series_text
 from streams.systems.custom.paths import getter
-from streams.systems.custom.sheet import Draft, Writer
 from streams.systems.custom.values import as_number
 
 

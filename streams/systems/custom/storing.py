@@ -11,9 +11,8 @@ from typing import Any
 
 import orjson
 
-from streams.systems import redaction
-from streams.systems.custom.fields import Tree, tree, whole
-from streams.systems.custom.paths import Field
+from streams.api import redaction
+from streams.api.fields import Field, Tree, tree, whole
 
 _COMMAND_KEYS = frozenset({"env", "envFrom", "command", "args", "httpHeaders"})
 # Annotations in which kubectl and other appliers keep a copy of the whole object.

@@ -7,7 +7,7 @@ from functools import lru_cache
 from math import inf, isfinite
 from typing import Any
 
-from streams.fold.quantity import Quantity
+from streams.api.quantity import Quantity
 
 NANO = 10**9
 

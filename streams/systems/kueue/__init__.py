@@ -7,7 +7,7 @@ The families for each LocalQueue are opt-in, because users create queues without
 
 from dataclasses import replace
 
-from streams.fold.system import System
+from streams.api.system import System
 from streams.systems.kueue import cohorts, families, joins, local_families, transitions
 from streams.systems.kueue.kinds import CLUSTER_QUEUE, COHORT, LOCAL_QUEUE, WORKLOAD
 from streams.systems.kueue.workloads import HeldQuota, quota_held

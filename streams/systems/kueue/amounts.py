@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from math import inf
 
-from streams.fold.labels import shared
-from streams.fold.quantity import Quantity
+from streams.api.labels import shared
+from streams.api.quantity import Quantity
 from streams.systems.kueue.workload_view import Admission, Container, PodSpec, WorkloadSpec, WorkloadStatus
 
 Amounts = tuple[tuple[str, str, int], ...]

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 
-from streams.fold.metrics import Join, Read, Row
+from streams.api.metrics import Join, Read, Row
 from streams.systems.kueue import families
 from streams.systems.kueue.amounts import reading
 from streams.systems.kueue.queues import CHILD_COHORTS, CHILD_QUEUES, COHORT_QUOTAS, COHORTS, PARENT, Quotas, only

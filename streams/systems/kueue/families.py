@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from streams.fold.metrics import Counter, Forget, Gauge, Histogram, Integral, Metric, Reading, StickyGauge
+from streams.api.metrics import Counter, Forget, Gauge, Histogram, Integral, Metric, Reading, StickyGauge
 
 # Kueue's followers export its gauges too, so dashboards filter on this label.
 KUEUE: dict[str, Any] = {"upstream": True, "constant": (("replica_role", "leader"),)}

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from streams.fold.metrics import Join, Read, Row, Tally
-from streams.fold.views import seconds
+from streams.api.metrics import Join, Read, Row, Tally
+from streams.api.views import seconds
 from streams.systems.kueue import families, local_families
 from streams.systems.kueue.amounts import reading
 from streams.systems.kueue.cohorts import path_to_root

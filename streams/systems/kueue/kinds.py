@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from streams.fold.system import Kind
+from streams.api.redaction import redacting
+from streams.api.system import Kind
 from streams.systems.kueue import joins, queues, transitions, workload_view, workloads
-from streams.systems.redaction import redacting
 
 _API: dict[str, Any] = {"group": queues.GROUP, "versions": ("v1beta2", "v1beta1")}
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from streams.fold.metrics import Forget, Gauge, Metric, Reading
+from streams.api.metrics import Forget, Gauge, Metric, Reading
 from streams.systems.kueue import families
 from streams.systems.kueue.families import KUEUE
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from msgspec import field
 
-from streams.fold.metrics import Read, Row, Tally
-from streams.fold.quantity import Quantity
-from streams.fold.system import Context, Facts
-from streams.fold.views import Condition, HashableView, Metadata, View
+from streams.api.metrics import Read, Row, Tally
+from streams.api.quantity import Quantity
+from streams.api.system import Context, Facts
+from streams.api.views import Condition, HashableView, Metadata, View
 from streams.systems.kueue import families
 from streams.systems.kueue.amounts import UNLIMITED, milli, reading
 

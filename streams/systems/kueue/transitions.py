@@ -7,8 +7,8 @@ can hide whole cycles of admission and eviction: a condition that is still true,
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from streams.fold.metrics import Histogram, Row
-from streams.fold.system import KNOWN_KINDS, Context
+from streams.api.metrics import Histogram, Row
+from streams.api.system import KNOWN_KINDS, Context
 from streams.systems.kueue import families, local_families, workloads
 from streams.systems.kueue.cohorts import path_to_root
 from streams.systems.kueue.queues import COHORTS, GROUP, LOCAL_QUEUES, QUEUE_COHORT, Cohort, LocalQueue, only

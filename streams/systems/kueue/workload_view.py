@@ -2,8 +2,8 @@
 
 from msgspec import field
 
-from streams.fold.quantity import Quantity
-from streams.fold.views import Condition, Time, View
+from streams.api.quantity import Quantity
+from streams.api.views import Condition, Time, View
 
 GATE_ANNOTATION = "kueue.x-k8s.io/admission-gated-by"
 Resources = dict[str, Quantity]

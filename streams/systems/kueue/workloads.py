@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import force_setattr
 
-from streams.fold.labels import shared
-from streams.fold.metrics import Row
-from streams.fold.system import Context, Facts
-from streams.fold.views import seconds
+from streams.api.labels import shared
+from streams.api.metrics import Row
+from streams.api.system import Context, Facts
+from streams.api.views import seconds
 from streams.systems.kueue import families
 from streams.systems.kueue.amounts import Amounts, charged, requested
 from streams.systems.kueue.queues import QUEUE_COHORT
@@ -26,17 +26,17 @@ _ABSENT = WorkloadCondition()
 _shared: Any = lru_cache(maxsize=1 << 15)(lambda value: value)
 
 
-class Place(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
+class Placement(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
     local_queue: tuple[str, str]  # namespace and name
     priority_class: str
     cluster_queue: str  # of the admission; "" without one
 
 
 @lru_cache(maxsize=1 << 15)
-def _shared_place(place: Place) -> Place:
+def _shared_place(place: Placement) -> Placement:
     """Its strings become labels and keys, which are found sooner if they are the very same."""
     namespace, name = map(shared, place.local_queue)
-    return Place(_shared((namespace, name)), shared(place.priority_class), shared(place.cluster_queue))
+    return Placement(_shared((namespace, name)), shared(place.priority_class), shared(place.cluster_queue))
 
 
 class Stage(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
@@ -58,7 +58,7 @@ class Stage(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
 
 
 class Workload(Facts, frozen=True):
-    place: Place
+    place: Placement
     stage: Stage
     amounts: Amounts  # what the admission takes or, while pending, what the Workload asks for
     queued_at: datetime | None
@@ -121,7 +121,7 @@ def read(view: WorkloadView, context: Context) -> Workload:
         seen_queue = shared(cluster_queue) if exists else ""
     stats, priority = status.scheduling_stats, spec.priority_class_ref
     return Workload(
-        Place(
+        Placement(
             (metadata.namespace, spec.queue_name),
             priority.name if priority else spec.priority_class_name,
             cluster_queue,

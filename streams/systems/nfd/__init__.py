@@ -3,7 +3,7 @@
 nfd-master's own metrics describe its passes, which leave no trace in the API, so they come only by sampling.
 """
 
-from streams.fold.system import System
+from streams.api.system import System
 from streams.systems.nfd import features, nodes
 
 SYSTEM = System(

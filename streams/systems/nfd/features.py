@@ -5,10 +5,10 @@ from functools import partial
 
 from msgspec import field
 
-from streams.fold.metrics import Counter, Forget, Gauge, Row, Tally
-from streams.fold.system import Context, Facts, Kind
-from streams.fold.views import View
-from streams.systems.redaction import redact, redacting
+from streams.api.metrics import Counter, Forget, Gauge, Row, Tally
+from streams.api.redaction import redact, redacting
+from streams.api.system import Context, Facts, Kind
+from streams.api.views import View
 
 API_GROUP = "nfd.k8s-sigs.io"
 VERSIONS = ("v1alpha1",)

@@ -6,13 +6,13 @@ from typing import Any
 
 from msgspec import field
 
-from streams.fold.labels import shared
-from streams.fold.metrics import Counter, Gauge, Join, Read, Row, Tally
-from streams.fold.quantity import Quantity
-from streams.fold.system import KNOWN_KINDS, Context, Facts, Kind
-from streams.fold.views import View
+from streams.api.labels import shared
+from streams.api.metrics import Counter, Gauge, Join, Read, Row, Tally
+from streams.api.quantity import Quantity
+from streams.api.redaction import redact
+from streams.api.system import KNOWN_KINDS, Context, Facts, Kind
+from streams.api.views import View
 from streams.systems.nfd.features import FEATURE, NODE_NAMES
-from streams.systems.redaction import redact
 
 MAX_LABEL_VALUES = 20
 

@@ -11,10 +11,10 @@ from typing import Any
 
 import msgspec
 
-from streams.fold.metrics import Join, Metric, Read, Reading, Row, Tally
-from streams.fold.records import Declaration, Deleted
+from streams.api.metrics import Declaration, Join, Metric, Read, Reading, Row, Tally
+from streams.api.system import Context, Facts, Kind, System, continues
 from streams.fold.shard import NOW
-from streams.fold.system import Context, Facts, Kind, System, continues
+from streams.sequence.records import Deleted
 from streams.systems.sampled.presets import NANO, PRESETS, declare
 from streams.systems.sampled.progress import PATIENCE, Held, Progress, advance, has_fallen
 from streams.systems.sampled.sample import Sample

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from streams.fold.metrics import Counter, Histogram, Metric, Reading
+from streams.api.metrics import Counter, Histogram, Metric, Reading
 
 NANO = 10**9
 _LOWER_BOUND = "Starts at 0 with the first sample, and lacks what happened between a process's last sample and its end."

@@ -7,7 +7,7 @@ numbers would then look like a reset. So a reset is believed only from a sample 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from streams.fold.labels import label_text
+from streams.api.labels import label_text
 from streams.systems.sampled.sample import FamilyType, Sample, SampledFamily, counts_of
 
 # A scrape that starts this long after another watcher's has ended is the later one, whatever their clocks' skew.

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple
 
+from streams.api.labels import escape, label_pairs, label_text
+from streams.api.metrics import Metric
+from streams.engine import health
 from streams.exposition.lines import Family
 from streams.exposition.sources import SourceHealth, source_health
 from streams.exposition.tables import Export, Table, families
-from streams.fold import health
-from streams.fold.labels import escape, label_pairs, label_text
-from streams.fold.metrics import Metric
 from streams.systems.capsule import pools
 from streams.systems.kueue import families as kueue
 

@@ -9,10 +9,10 @@ import orjson
 import pytest
 import yaml
 
+from streams.config.checking import check_config
+from streams.config.schema import config_schema
 from streams.errors import UserError
 from streams.systems import custom
-from streams.systems.custom.checking import check_config
-from streams.systems.custom.schema import config_schema
 from tests.support.configs import EXAMPLES, config_text, rules_of
 from tests.support.process import ROOT
 
@@ -121,7 +121,8 @@ def test_wildcards_find_a_kind_for_each_version():
 
 
 def test_yaml_is_not_imported_without_a_file():
-    code = "import sys, streams.systems.custom as c; c.system(c.load_config({})); sys.exit('yaml' in sys.modules)"
+    code = "import sys, streams.rules as r, streams.config.loading as c;"
+    code += "r.Rules(config=c.load_config({})).systems; sys.exit('yaml' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0
 
 

@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from streams.systems.custom.checking import check_config
+from streams.config.checking import check_config
 from tests.support.configs import example_rules
 from tests.support.folding import added, deleted, fold, modified
 from tests.support.pods import pod, timestamp

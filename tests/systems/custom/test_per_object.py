@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from streams.fold.labels import label_pairs
-from streams.systems.custom.checking import check_config
+from streams.api.labels import label_pairs
+from streams.config.checking import check_config
 from tests.support.configs import rules_of, widget, widget_rules
 from tests.support.folding import added, deleted, exposition, fold, modified, to_records
 from tests.support.process import ROOT

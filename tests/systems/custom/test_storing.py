@@ -5,7 +5,7 @@ import copy
 import orjson
 import pytest
 
-from streams.systems import redaction
+from streams.api import redaction
 from streams.systems.custom import storing
 from tests.support.configs import widget, widget_rules
 

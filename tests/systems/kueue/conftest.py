@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from streams.systems.registry import Rules
+from streams.rules import Rules
 from tests.support import folding
 
 RULES = {False: Rules(), True: Rules(local_queues=True)}

@@ -11,8 +11,8 @@ from pathlib import Path
 import orjson
 import pytest
 
-from streams.fold.metrics import Histogram
-from streams.systems.registry import Rules
+from streams.api.metrics import Histogram
+from streams.rules import Rules
 from tests.support.folding import added, deleted, fold, modified
 
 RECORDING = Path(__file__).parents[2] / "data/kueue/v0.19.2.jsonl.gz"

@@ -4,8 +4,8 @@ import pytest
 
 from streams.fold.shard import Observer
 from streams.fold.state import State
+from streams.rules import Rules
 from streams.systems.kueue import WORKLOAD, HeldQuota, quota_held
-from streams.systems.registry import Rules
 from tests.support import folding
 from tests.support import kueue as k
 from tests.support.folding import START, added, deleted, modified, seen

@@ -1,0 +1,1 @@
+"""What the author of a system uses: kinds, views of their objects, and declarations of metrics."""

@@ -1,0 +1,133 @@
+"""What a system declares: its kinds, and how their objects move its metrics."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from streams.api import views
+from streams.api.metrics import Declaration, Forget, Join, Metric, Read, Row, Tally
+from streams.sequence.records import ObjectRecord
+
+KNOWN_KINDS = Tally("known kinds")
+"""Has the group `Kind.id` once the log holds a list or an object of that kind: until then, 0 is a guess."""
+
+
+class Facts(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What the fold keeps of a live object. Checkpoints hold it as JSON, so: no NaN, no infinity.
+
+    Most facts follow from the object's present state. Put what does not in a field named `memo`, as
+    plain JSON: `read` gets it back with the next version, and it is the only part that a snapshot keeps.
+    """
+
+
+V = TypeVar("V")
+F = TypeVar("F", bound=Facts)
+
+
+@dataclass(slots=True)
+class Context:
+    """The circumstances of one change. It is reused for the next, so keep no reference to it."""
+
+    read: Read  # of tallies fed by `holdings`; those fed by `gauges` lag behind
+    find: Callable[[str, str], Any] = lambda kind_id, uid: None  # the facts of another live object
+    record_type: type[ObjectRecord] = ObjectRecord  # of the record that `read` is given
+    time: int = 0  # the fold's time, in milliseconds
+    live: int = 0  # equal and non-zero for events that one unbroken watch saw as they happened
+    memo: Any = None  # of the object's previous version
+    repeat: bool = False  # this very version has been read before, and `memo` is from that reading
+    kept: Collection[str] | None = None  # of a user's kind, the fields that this version holds; None: all
+    invalid: bool = False  # `read` sets it to have the object counted as invalid
+
+
+def _no_rows(*_: object) -> Iterable[Row]:
+    return ()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Kind(Generic[V, F]):
+    """One kind of object. All five functions are pure."""
+
+    group: str
+    name: str
+    plural: str
+    versions: tuple[str, ...]  # the best first
+    requires: "Kind[Any, Any] | None" = None  # watch this kind only in a cluster that has the other
+
+    store: Callable[[dict[str, Any]], dict[str, Any]]
+    """Gives what the log keeps of an object, and may change its argument."""
+    fields: tuple[str, ...] = ()  # those that `store` keeps
+    per_version: bool = False  # each version of this kind is a stream of its own
+
+    view: type[V]
+    facts: type[F]
+    read: Callable[[V, Context], F]
+
+    gauges: Callable[[F], Iterable[Row]] = _no_rows
+    """The rows of a live object. Run only when someone looks, so that a backlog skips the states between."""
+    holdings: Callable[[F], Sequence[Row]] | None = None
+    """Rows of a live object that take effect at once: integrals, sticky gauges, tallies that `counts` reads."""
+    counts: Callable[[F | None, F | None, Context], Iterable[Row]] = _no_rows
+    """The rows for a change from one state to the next. None is before creation, or after deletion."""
+
+    @cached_property
+    def id(self) -> str:
+        """The kind's name in the log."""
+        version = self.versions[0] if self.per_version else ""
+        return "/".join(filter(None, (self.group, version, self.name)))
+
+    @cached_property
+    def decode(self) -> Callable[[msgspec.Raw], V]:
+        return views.decoder(self.view).decode
+
+
+AnyKind = Kind[Any, Any]
+
+
+def unfolded_kind(kind_id: str) -> AnyKind:
+    """For a kind in the log that these rules do not read. Its objects are tracked, so snapshots keep them."""
+    nothing = Facts()
+    return Kind(
+        group="",
+        name=kind_id,
+        plural="",
+        versions=(),
+        store=dict,
+        view=views.View,
+        facts=Facts,
+        read=lambda view, context: nothing,
+    )
+
+
+@dataclass(eq=False, kw_only=True)
+class System:
+    """Kinds that are folded together, in one order. Subclass it if kinds or metrics appear at run time."""
+
+    name: str
+    table: str  # of the Faust table that holds its state
+    kinds: Sequence[AnyKind]
+    metrics: Sequence[Metric]
+    joins: Sequence[Join] = ()
+    forgets: Sequence[Forget] = ()
+    opt_in: bool = False  # watched only when `--systems` names it
+    wildcard_groups: Sequence[str] = ()  # API groups in which `match` finds more than `kinds`
+
+    def kind(self, kind_id: str) -> AnyKind | None:
+        return next((kind for kind in self.kinds if kind.id == kind_id), None)
+
+    def match(self, group: str, version: str, name: str) -> AnyKind | None:
+        """The kind that folds objects of this type, if any."""
+        for kind in self.kinds:
+            if kind.group == group and kind.name == name and version in kind.versions:
+                return kind
+        return None
+
+    def adopt(self, stored: Declaration) -> Metric | None:
+        """The metric that continues stored series, if one still has their meaning."""
+        return next((metric for metric in self.metrics if continues(metric, stored)), None)
+
+
+def continues(metric: Metric, stored: Declaration) -> bool:
+    return msgspec.structs.replace(metric.declaration(), help=stored.help) == stored

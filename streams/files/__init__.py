@@ -1,0 +1,1 @@
+"""The log in files: whatever kubectl prints, and exports."""

@@ -1,0 +1,1 @@
+"""The log in Kafka: its topics, and reading and writing them."""

@@ -1,0 +1,80 @@
+"""Writing to Kafka."""
+
+from collections import deque
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Self
+
+from kafka import KafkaProducer
+from kafka.errors import KafkaError
+
+from streams.kafka.connection import Connection
+from streams.kafka.layout import Layout
+from streams.sequence import codec
+from streams.sequence.partitions import Place, place_of
+from streams.sequence.records import Malformed, Record
+
+_MAX_UNACKNOWLEDGED_BYTES = 32 << 20
+
+
+class Message(NamedTuple):
+    topic: str
+    partition: int
+    key: bytes | None
+    value: bytes | None  # None deletes the key from a compacted topic
+
+
+def message_for(record: Record, layout: Layout) -> Message:
+    if type(record) is Malformed:
+        place = Place(record.system, record.partition)
+    else:
+        place = place_of(record.system, record.cluster)
+    return Message(layout.events(place.system), place.partition, None, codec.encode(record))
+
+
+class Writer:
+    def __init__(self, connection: Connection, *, timeout: float = 30) -> None:
+        self._connection = connection
+        with connection.explaining(KafkaError, OSError):
+            self._producer = KafkaProducer(
+                **connection.client_settings(),
+                acks="all",
+                enable_idempotence=True,
+                compression_type="zstd",
+                batch_size=1 << 20,
+                linger_ms=1000,  # `write` flushes, so this only keeps batches whole
+                max_request_size=2 * codec.MAX_OBJECT_BYTES,
+                allow_auto_create_topics=False,
+                metrics_enabled=False,
+                bootstrap_timeout_ms=5000,
+                reconnect_backoff_max_ms=1000,
+                max_block_ms=int(timeout * 1000),
+                request_timeout_ms=int(timeout * 500),
+                delivery_timeout_ms=int(timeout * 1000),
+            )
+        self._timeout = timeout
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._producer.close(timeout=1)
+
+    def write(self, messages: Iterable[Message]) -> None:
+        """Returns once Kafka has acknowledged them all. After a failure, any of them may have arrived."""
+        waiting: deque[tuple[Any, int]] = deque()
+        size = 0
+        with self._connection.explaining(KafkaError, OSError):
+            for topic, partition, key, value in messages:
+                waiting.append((self._producer.send(topic, value, key, partition=partition), len(value or b"")))
+                size += waiting[-1][1]
+                while size > _MAX_UNACKNOWLEDGED_BYTES:
+                    future, length = waiting.popleft()
+                    future.get(2 * self._timeout)
+                    size -= length
+            self._producer.flush(2 * self._timeout)
+            for future, _ in waiting:
+                if not future.succeeded():
+                    future.get(self._timeout)

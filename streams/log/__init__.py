@@ -1,1 +1,0 @@
-"""The log: its topics, and reading and writing it in Kafka and in files."""

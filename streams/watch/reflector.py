@@ -1,0 +1,287 @@
+"""The list-and-watch loop of one kind in one scope."""
+
+import logging
+import random
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from streams.kafka.connection import Connection, KafkaUnavailable
+from streams.sequence.codec import ordered_version
+from streams.sequence.records import Absence, SourceState, SourceStatus
+from streams.watch.api import SILENCE_SECONDS, WATCH_SECONDS, Api, ApiError, Watch
+from streams.watch.bodies import parse
+from streams.watch.discovery import ABSENT, MOVED, Missing, Served
+from streams.watch.epochs import ClusterEpoch
+from streams.watch.positions import last_logged
+from streams.watch.stream_writer import Listing, StreamWriter, WentBack, shape_of
+
+log = logging.getLogger(__name__)
+
+PAGE_SIZE = 500
+_GRACE_SECONDS = 3  # A CRD that has just been installed, edited or removed gives errors for a moment.
+_LONGEST_PAUSE_SECONDS = 3
+_FORBIDDEN_PAUSE_SECONDS = 15  # Each refusal is a line in the audit log.
+_UNCONFIRMED_PAUSE_SECONDS = 300  # Here a refusal is the rule: there is one for each kind that is not installed.
+_DRAINED_SECONDS = 1  # A server sends its backlog at once, so a watch that is silent for this long has none.
+_UNNEEDED = Missing("absent", "it is needed only once its system's CRDs are installed")
+_UNSERVED = Missing("unsupported", "its CRD serves no version")
+_UNCONFIRMED = Missing("absent", "it is not installed, or serves no version; the right to get its CRD would tell")
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What all streams of a watcher share."""
+
+    api: Api
+    connection: Connection
+    cluster_epoch: ClusterEpoch
+    namespaces: tuple[str, ...]
+    doubt_discovery: Callable[[], None]
+
+
+class Reflector:
+    def __init__(
+        self, surroundings: Surroundings, writer: StreamWriter, target: Served | Missing, *, may_lag: bool
+    ) -> None:
+        self.writer = writer
+        self.state: SourceState | None = None  # None until the first answer
+        self._around = surroundings
+        self._channel = writer.channel
+        self._target = target
+        self._stopped = threading.Event()
+        self._disturbed = threading.Event()
+        self._watch: Watch | None = None
+        self._gone = False  # The server has forgotten the writer's rv.
+        self._may_lag = may_lag  # The log may be ahead of a position that was stored before a crash.
+        self._live = 0  # start of the present unbroken run of watches; 0 if there is none
+        self._backlog_end = 0  # the server's rv when the run began
+        self._backlog = True
+        self._heard = 0.0  # when the open watch last showed life
+        self._heard_at = 0  # the same, in the log's time
+        self._current = 0
+        self._failing_since: float | None = None
+        self._pause = 0.0
+
+    def retarget(self, target: Served | Missing) -> None:
+        if target != self._target:
+            self._target = target
+            self.disturb()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self.disturb()
+
+    def disturb(self) -> None:
+        """Have the loop look at its circumstances again."""
+        self._disturbed.set()
+        if watch := self._watch:
+            watch.interrupt()
+
+    def notice_end_of_backlog(self) -> None:
+        """Call it with the channel's lock held. The stream's own thread would wait for the next event."""
+        drained = self.writer.rv >= self._backlog_end or time.monotonic() > self._heard + _DRAINED_SECONDS
+        if self._live and self._backlog and drained:
+            self._backlog, self._channel.has_news = False, True
+
+    def status(self) -> SourceStatus | None:
+        """Call it with the channel's lock held, and write the result at once."""
+        if self._live and not self._backlog:
+            # Silence proves nothing: a server that hangs keeps its connections open.
+            self._current = self._heard_at
+        state = "stopped" if self._stopped.is_set() else self.state
+        return self.writer.status(state, self._current) if state else None
+
+    def run(self) -> None:
+        while True:
+            self._disturbed.clear()
+            if self._stopped.is_set():
+                return
+            try:
+                if self._step(self._target):
+                    continue
+            except WentBack as evidence:
+                self._around.cluster_epoch.restored(self.writer.epoch, str(evidence))
+            except ApiError as error:
+                if not self._disturbed.is_set():
+                    self._failed(error)
+            except KafkaUnavailable:
+                pass  # The outbox reports that.
+            self._live = 0
+            self._disturbed.wait(self._pause * random.uniform(0.7, 1))
+            longest = _FORBIDDEN_PAUSE_SECONDS if self.state == "forbidden" else _LONGEST_PAUSE_SECONDS
+            self._pause = min(max(2 * self._pause, 0.1), longest)
+
+    def _step(self, target: Served | Missing) -> bool:
+        """Returns whether the run of watches is unbroken."""
+        writer = self.writer
+        if isinstance(target, Missing):
+            return self._rest(target)
+        if not (target.needed or writer.epoch):
+            # No empty list: the objects exist, and would later count as created. Once listed, a kind stays watched.
+            return self._rest(_UNNEEDED)
+        self._channel.outbox.wait_for_room(self._stopped)
+        if not self._live and writer.epoch:
+            self._around.api.confirm_identity()
+        if self._gone or writer.absent or self._is_void() or writer.shape != shape_of(target.kind.fields):
+            self._live = 0
+            self._list(target)
+        if not self._live:
+            # A watch from a future rv would stay silent, so ask where the server is.
+            self._backlog_end = _version_of(self._around.api.get(target.resource.path(writer.scope), limit=1))
+            self._backlog = True
+            writer.check_not_ahead_of(self._backlog_end)
+        return self._follow(target)
+
+    def _is_void(self) -> bool:
+        writer = self.writer
+        return writer.relist or not writer.epoch or self._around.cluster_epoch.has_ended(writer.epoch)
+
+    def _rest(self, missing: Missing) -> bool:
+        self._live = 0
+        writer, pause = self.writer, None
+        unlogged = self._is_void() or not writer.absent
+        if missing in (ABSENT, MOVED) and (unlogged or writer.unconfirmed):
+            absence = "moved" if missing is MOVED else self._ask_for_crd()
+            if absence is None:
+                # Discovery does not show the removal of a CRD that it did not show.
+                missing, pause = _UNSERVED, _LONGEST_PAUSE_SECONDS
+            elif unlogged or absence != "unknown":
+                self.log_absence(absence)
+            if absence == "unknown":
+                missing, pause = _UNCONFIRMED, _UNCONFIRMED_PAUSE_SECONDS
+        self._report(missing.state, missing.reason)
+        self._disturbed.wait(pause)
+        self._failing_since, self._pause = None, 0
+        return False
+
+    def _ask_for_crd(self) -> Absence | None:
+        """None if it exists. To discovery, a CRD that serves no version looks removed, but it has its objects."""
+        plural, group = self.writer.resource.partition(".")[0], self.writer.kind.partition("/")[0]
+        if "." not in group:
+            return "removed"  # No CRD has such a group.
+        try:
+            self._around.api.get(f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{plural}.{group}")
+        except ApiError as error:
+            if error.code not in (403, 404):
+                raise
+            return "removed" if error.code == 404 else "unknown"
+        return None  # even if it now serves a version, which discovery will soon show
+
+    def log_absence(self, absence: Absence) -> None:
+        """The empty list must be no older than the fold's cursor, and there is no server to ask for an rv."""
+        writer, channel, around = self.writer, self._channel, self._around
+        rv = writer.rv
+        if around.cluster_epoch.has_ended(writer.epoch):
+            rv = 0
+        elif self._may_lag and not writer.absent:
+            ended = around.cluster_epoch.binding.restores
+            rv = last_logged(around.connection, channel.cluster, channel.system, writer.position(), ended)
+            rv = max(rv, writer.rv)
+        with channel.lock:
+            if not self._stopped.is_set():
+                Listing(writer, around.cluster_epoch.binding, absence, around.namespaces, rv).end()
+
+    def _list(self, target: Served) -> None:
+        writer, channel, around = self.writer, self._channel, self._around
+        path = target.resource.path(writer.scope)
+        binding = around.cluster_epoch.binding
+        page = around.api.get(path, limit=PAGE_SIZE)
+        with channel.lock:
+            listing = Listing(writer, binding, target.kind, around.namespaces, _version_of(page))
+        while True:
+            with channel.lock:
+                listing.page(target.kind, target.resource.api_version, page.get("items") or [])
+                if not (token := page["metadata"].get("continue")):
+                    listing.end()
+                    break
+            channel.outbox.wait_for_room(self._stopped)
+            if self._stopped.is_set():
+                raise ApiError(0, "stopped")
+            page = around.api.get(path, limit=PAGE_SIZE, **{"continue": token})
+        self._gone = self._may_lag = False
+
+    def _follow(self, target: Served) -> bool:
+        """Log the events of one watch request. Returns whether it ran its full time, and no longer."""
+        writer, channel, outbox = self.writer, self._channel, self._channel.outbox
+        with closing(self._around.api.watch(target.resource.path(writer.scope), writer.rv)) as watch:
+            self._watch = watch
+            if self._disturbed.is_set():
+                return False
+            with channel.lock:
+                self._live = self._live or channel.now()
+                self._heard = opened = time.monotonic()
+                self._heard_at = channel.now()
+            self._report("watching", target.resource.api_version)
+            try:
+                for lines in watch.lines():
+                    if (now := time.monotonic()) > opened + SILENCE_SECONDS:
+                        return False  # We were paused, or have fallen behind: these events are not fresh.
+                    with channel.lock:
+                        self._heard, self._heard_at = now, channel.now()
+                        for line in lines:
+                            self._take(target, line)
+                    if outbox.is_full:
+                        log.debug("%s waits for room in the buffer", self._name)
+                        return False
+            finally:
+                self._watch = None
+                lasted = time.monotonic() - opened
+                if lasted > _GRACE_SECONDS:
+                    self._failing_since, self._pause = None, 0
+        self._failing_since = None
+        return WATCH_SECONDS - 1 < lasted < SILENCE_SECONDS
+
+    def _take(self, target: Served, line: bytes) -> None:
+        try:
+            event = parse(line)
+            event_type, obj = event["type"], event["object"]
+        except (ValueError, KeyError, TypeError):
+            raise ApiError(0, "a watch sent something that is not an event") from None
+        if event_type == "ERROR":
+            raise ApiError(obj.get("code", 0), obj.get("message", ""))
+        rv = _version_of(obj)
+        if rv > self.writer.rv:
+            self.writer.event(target.kind, event_type, obj, rv, self._live if rv > self._backlog_end else 0)
+
+    def _failed(self, error: ApiError) -> None:
+        log.debug("%s: %s", self._name, error)
+        if error.code == 410:
+            if not self._gone:
+                log.info("%s is listed again, since the API server no longer holds all its changes", self._name)
+            self._gone = True
+            return
+        if error.code == 403:
+            self._report("forbidden", f"{error}; grant the verbs list and watch on it")
+            return
+        if error.code == 404:
+            self._around.doubt_discovery()
+        now = time.monotonic()
+        self._failing_since = self._failing_since or now
+        if now > self._failing_since + _GRACE_SECONDS or (self._live and now > self._heard + SILENCE_SECONDS):
+            self._report("unreachable", str(error))
+
+    def _report(self, state: SourceState, detail: str) -> None:
+        if state == self.state or self._stopped.is_set():
+            return
+        self.state = state
+        self._channel.has_news = True
+        if state == "watching":
+            log.info("watching %s (%s)", self._name, detail)
+        else:
+            log.log(logging.INFO if state == "absent" else logging.WARNING, "%s is %s: %s", self._name, state, detail)
+
+    @property
+    def _name(self) -> str:
+        writer = self.writer
+        return f"{writer.resource} in {writer.scope}" if writer.scope else writer.resource
+
+
+def _version_of(obj: dict[str, Any]) -> int:
+    rv = ordered_version(obj["metadata"].get("resourceVersion"))
+    if not rv:
+        raise ApiError(0, "its resourceVersions are not numbers, so its changes cannot be put in order")
+    return rv
