@@ -1,4 +1,4 @@
-"""The server. Only the two probes answer without the token."""
+"""The server. Only the two probes, and handlers that guard themselves, are reached without the token."""
 
 import asyncio
 import hmac
@@ -127,10 +127,17 @@ async def _log_failures(request: web.Request, handler: Handler) -> web.StreamRes
         raise
 
 
+def guards_itself(handler: Handler) -> Handler:
+    """Marks a handler that decides for itself whom to answer, so that it is reached without the token."""
+    vars(handler)["guards_itself"] = True
+    return handler
+
+
 def _requiring(token: str) -> Middleware:
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if request.path not in ("/healthz", "/readyz") and not hmac.compare_digest(_offered(request), token.encode()):
+        exempt = request.path in ("/healthz", "/readyz") or hasattr(request.match_info.handler, "guards_itself")
+        if not exempt and not hmac.compare_digest(offered_token(request), token.encode()):
             # A browser cannot send a bearer token, but will ask for a password.
             challenge = {"WWW-Authenticate": 'Basic realm="kubefold: the token is the password"'}
             raise web.HTTPUnauthorized(text="a bearer token is required\n", headers=challenge)
@@ -139,7 +146,7 @@ def _requiring(token: str) -> Middleware:
     return check
 
 
-def _offered(request: web.Request) -> bytes:
+def offered_token(request: web.Request) -> bytes:
     scheme, _, credentials = request.headers.get("Authorization", "").partition(" ")
     with suppress(ValueError):
         if scheme.lower() == "bearer":
