@@ -67,7 +67,7 @@ def demo(
 ) -> None:
     """Run everything on a simulated cluster, named "demo", until Ctrl-C.
 
-    It starts with two hours of history, and prints the page's URL once the metrics are ready.
+    It starts with two weeks of history, and prints the page's URL once the metrics are ready.
     Without --broker it runs a private Kafka, which the first run installs into the user's cache.
     """
     from streams.local.simulation.publisher import DemoPublisher

@@ -6,8 +6,8 @@
         event.time  # simulated, in milliseconds since the Unix epoch
         event.body  # the whole object as JSON; `event.object` decodes it, `event.line` is the watch's line
 
-`Kueue`, `Katib`, `Capsule`, `NFD` and `Pods` are independent: give any of them, each at most once. Their fields
-are their sizes, and the defaults are the demo's.
+`Kueue`, `Katib`, `Capsule`, `NFD`, `Pods` and `Namespaces` are independent: give any of them, each at most once.
+Their fields are their sizes, and the defaults are the demo's.
 
 - The same activities, seed and start give the same bytes. Nothing reads a clock or does I/O.
 - The cluster starts empty, so each object's first event is ADDED. The whole population is created at `start`,
@@ -24,7 +24,8 @@ from streams.local.simulation.capsule import Capsule
 from streams.local.simulation.engine import Activity, Event, Simulation
 from streams.local.simulation.katib import Katib
 from streams.local.simulation.kueue import Kueue
+from streams.local.simulation.namespaces import Namespaces
 from streams.local.simulation.nfd import NFD
 from streams.local.simulation.pods import Pods
 
-__all__ = ["NFD", "Activity", "Capsule", "Event", "Katib", "Kueue", "Pods", "Simulation"]
+__all__ = ["NFD", "Activity", "Capsule", "Event", "Katib", "Kueue", "Namespaces", "Pods", "Simulation"]

@@ -88,7 +88,7 @@ class _Pool:
                 self._report()
                 self._set(claim, "Exhausted", True, "PoolExhausted", "the pool has too little left")
                 while self._lacks(wanted):
-                    yield 10
+                    yield 10 * simulation.slowness
                 del self._queued[uid]
             self._free.subtract(wanted)
             self._granted[uid] = {"name": metadata["name"], "namespace": namespace, "uid": uid, "claims": spec["claim"]}
@@ -98,7 +98,7 @@ class _Pool:
             yield simulation.about(30)
             self._set(claim, "Bound", True, "InUse", "workloads use the claim")
             self._use(namespace, cores)
-            yield simulation.about(900)
+            yield simulation.work(900)
             self._use(namespace, -cores)
             self._free.update(wanted)
             del self._granted[uid]

@@ -16,6 +16,8 @@ Object = dict[str, Any]
 Process = Generator[float, None, None]
 
 START = 1_767_225_600_000  # 2026-01-01T00:00:00Z
+_QUICK_MS = 12 * 60_000
+_SLOWEST = 60
 _NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 
 
@@ -40,8 +42,12 @@ class Activity(Protocol):
 
 
 class Simulation:
-    def __init__(self, activities: Iterable[Activity], *, seed: int = 0, start: int = START, version: int = 0) -> None:
+    def __init__(
+        self, activities: Iterable[Activity], *, seed: int = 0, start: int = START, version: int = 0, present: int = 0
+    ) -> None:
+        """Before the time `present`, work goes at the slow pace of a real cluster: see `slowness`."""
         self.now = start
+        self._present = present
         self.version = version  # the latest resourceVersion
         self.random = Random(f"{seed} {start}")
         self._live: dict[str, Object] = {}
@@ -80,6 +86,15 @@ class Simulation:
     def about(self, seconds: float) -> float:
         """A duration with this mean, and a long tail."""
         return seconds * self.random.lognormvariate(-0.18, 0.6)
+
+    @property
+    def slowness(self) -> float:
+        """Past jobs take hours, so that weeks need few events. Present ones take minutes, so that the page moves."""
+        return min(max((self._present - self.now) / _QUICK_MS, 1), _SLOWEST)
+
+    def work(self, seconds: float) -> float:
+        """Like `about`, for a duration that is longer in the past."""
+        return self.about(seconds) * self.slowness
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability

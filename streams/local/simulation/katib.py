@@ -21,7 +21,7 @@ _RUNNING = {
 class Katib:
     """Exactly `experiments` are alive, with some six Trials each on average."""
 
-    experiments: int = 12
+    experiments: int = 6
     namespaces: int = 4
 
     def start(self, simulation: Simulation) -> None:
@@ -46,12 +46,12 @@ def _experiments(simulation: Simulation, namespace: str) -> Process:
             if len(trials) == _PARALLEL:
                 _enter(simulation, experiment, "Running", trials=len(trials))
             while len(outcomes) < len(trials):
-                yield 15
+                yield 15 * simulation.slowness
             counts = {f"trials{outcome}": outcomes.count(outcome) or None for outcome in ("Succeeded", "Failed")}
             simulation.update_status(experiment, trials=len(trials), **counts)
         outcome = "Failed" if outcomes.count("Failed") >= _MAX_FAILED else "Succeeded"
         _enter(simulation, experiment, outcome, completionTime=simulation.timestamp)
-        yield simulation.about(420)
+        yield simulation.work(420)
         for each in experiment, *trials:
             simulation.delete(each)
 
@@ -61,7 +61,7 @@ def _trial(simulation: Simulation, trial: Object, failure_rate: float, outcomes:
     _enter(simulation, trial, "Created", startTime=simulation.timestamp)
     yield simulation.about(8)
     _enter(simulation, trial, "Running")
-    yield simulation.about(180)
+    yield simulation.work(180)
     outcome = simulation.random.choices(
         ("Failed", "MetricsUnavailable", "EarlyStopped", "Succeeded"), (failure_rate, 0.04, 0.08, 0.88 - failure_rate)
     )[0]

@@ -1,6 +1,9 @@
 """Kueue: Workloads that wait for quota, run, are sometimes evicted, finish and are deleted."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from math import sin, tau
+from zlib import crc32
 
 from streams.local.simulation.engine import Object, Process, Simulation
 from streams.local.simulation.kueue_queues import API, CHECK, ROOT_COHORT, ClusterQueue, Cohort, Job, LocalQueue
@@ -9,11 +12,20 @@ from streams.local.simulation.parts import nth, owned_by, pod_spec, quantities, 
 _COHORTS = ("research", "product")
 _QUEUES_IN_A_COHORT = 4
 _PRIORITIES = {"low": 100, "normal": 1000, "high": 10_000}
+_UNHURRIED = 20  # Above this slowness, people keep office hours.
+
+
+def _demand(team: str, now: int) -> float:
+    """The chance of a new job. It follows the working week, and a team's deadlines every 6 to 12 days."""
+    moment, rhythm = datetime.fromtimestamp(now / 1000, UTC), crc32(team.encode())
+    at_work = 1 if moment.weekday() < 5 and 7 <= moment.hour < 19 else 0.15
+    deadline = (1 + sin(tau * now / 86_400_000 / (6 + rhythm % 7) + rhythm)) / 2
+    return at_work * (0.08 + 0.9 * deadline**2)
 
 
 @dataclass(frozen=True)
 class Kueue:
-    """Exactly `workloads` are alive. Each ClusterQueue has two LocalQueues, and each four share a cohort."""
+    """At most `workloads` are alive. Each ClusterQueue has two LocalQueues, and each four share a cohort."""
 
     cluster_queues: int = 8
     workloads: int = 112
@@ -41,13 +53,7 @@ class _Controller:
         job, queue = self._create(local_queue), local_queue.queue
         yield simulation.random.uniform(0.05, 1.5)
         self._enqueue(job)
-        if job.held:
-            return
-        resource = queue.lacks(job) or "cpu"
-        why = f"couldn't assign flavors to pod set main: insufficient unused quota for {resource}"
-        simulation.set_condition(job.workload, "QuotaReserved", False, "Pending", why)
-        simulation.update_status(job.workload, resourceRequests=[{"name": "main", "resources": quantities(job.needs)}])
-        if job.priority == _PRIORITIES["high"] and queue.preemptible:
+        if not job.held and job.priority == _PRIORITIES["high"] and queue.preemptible:
             simulation.spawn(self._preempt(self._stop(next(reversed(queue.preemptible))), job))
 
     def _create(self, local_queue: LocalQueue) -> Job:
@@ -79,6 +85,13 @@ class _Controller:
         job.local_queue.count(pending=1)
         (queue.waiting.appendleft if job.priority == _PRIORITIES["high"] else queue.waiting.append)(job)
         self._schedule(queue.cohort)
+        if not job.held:
+            resource = queue.lacks(job) or "cpu"
+            lacking = f"insufficient unused quota for {resource} in flavor {queue.flavors[resource]}"
+            why = f"couldn't assign flavors to pod set main: {lacking}"
+            self._simulation.set_condition(job.workload, "QuotaReserved", False, "Pending", why)
+            asked = [{"name": "main", "resources": quantities(job.needs)}]
+            self._simulation.update_status(job.workload, resourceRequests=asked)
 
     def _schedule(self, cohort: Cohort) -> None:
         """Only the head of each queue is tried, so a pass costs the same however many wait."""
@@ -101,7 +114,7 @@ class _Controller:
         simulation.update_status(workload)
         if job.priority < _PRIORITIES["high"]:
             queue.preemptible[job] = None
-        yield simulation.about(600)
+        yield simulation.work(600)
         queue.preemptible.pop(job, None)
         if job.pods > 1 and simulation.chance(0.4):
             done = job.pods // 2
@@ -109,7 +122,7 @@ class _Controller:
             left = {resource: amount * (job.pods - done) for resource, amount in job.per_pod.items()}
             job.local_queue.hold(job, left, was_admitted=True)
             self._schedule(queue.cohort)
-            yield simulation.about(120)
+            yield simulation.work(120)
         outcome = "Failed" if simulation.chance(0.08) else "Succeeded"
         simulation.set_condition(workload, "Finished", True, outcome, "Job finished")
         simulation.update_status(workload)
@@ -118,6 +131,8 @@ class _Controller:
         simulation.update(workload)
         yield simulation.about(240)
         simulation.delete(workload)
+        while simulation.slowness > _UNHURRIED and not simulation.chance(_demand(queue.name, simulation.now)):
+            yield simulation.about(2 * 3600)
         simulation.spawn(self.submit(job.local_queue))
 
     def _admit(self, job: Job) -> Process:

@@ -34,7 +34,7 @@ def _rule(simulation: Simulation) -> Process:
     rule: Object = {"name": "gpu", "labels": {"gpu": "true"}, "matchFeatures": _NVIDIA}
     obj = simulation.create(API, "NodeFeatureRule", {"name": "accelerators"}, lasting=True, spec={"rules": [rule]})
     while True:
-        yield simulation.about(2400)
+        yield simulation.work(2400)
         rule["vars"] = {"revision": str(obj["metadata"]["generation"])}
         simulation.update(obj, spec=True)
 
@@ -49,12 +49,12 @@ def _nodes(simulation: Simulation, gpu_group: Object | None) -> Process:
         _label(simulation, node, kernel, has_gpu=bool(gpu_group))
         if gpu_group:
             simulation.update_status(gpu_group, nodes=[*gpu_group.get("status", {}).get("nodes", ()), member])
-        yield simulation.about(2400)
+        yield simulation.work(2400)
         feature["spec"] = _features(_KERNELS[-1])
         simulation.update(feature, spec=True)
         yield simulation.about(1)
         _label(simulation, node, _KERNELS[-1], has_gpu=bool(gpu_group))
-        yield simulation.about(2400)
+        yield simulation.work(2400)
         simulation.delete(node)
         simulation.delete(feature)
         if gpu_group:

@@ -5,25 +5,32 @@ from dataclasses import dataclass
 from streams.local.simulation.engine import Object, Process, Simulation
 from streams.local.simulation.parts import TEAMS, owned_by, pod_spec
 
+_NO_NODE = "0/24 nodes are available: 8 had an untolerated taint, 16 Insufficient cpu."
+
 
 @dataclass(frozen=True)
 class Pods:
     """Exactly `pods` are alive."""
 
-    pods: int = 40
+    pods: int = 16
 
     def start(self, simulation: Simulation) -> None:
-        for slot in range(self.pods):
+        # One stays gated and one unschedulable, so that there is always one of each to show.
+        _create(simulation, TEAMS[0], gated=True)
+        stuck = _create(simulation, TEAMS[1], gated=False)
+        simulation.set_condition(stuck, "PodScheduled", False, "Unschedulable", _NO_NODE)
+        simulation.update_status(stuck)
+        for slot in range(2, self.pods):
             simulation.spawn(_pods(simulation, TEAMS[slot % len(TEAMS)]))
 
 
 def _pods(simulation: Simulation, team: str) -> Process:
     while True:
-        pod = _create(simulation, team)
+        pod = _create(simulation, team, gated=simulation.chance(0.2))
         yield from _schedule(simulation, pod)
         yield simulation.about(6)
         _run(simulation, pod)
-        yield simulation.about(480)
+        yield simulation.work(480)
         if simulation.chance(0.06):
             why = f"{pod['spec']['schedulerName']}: preempting to accommodate a higher priority pod"
             simulation.set_condition(pod, "DisruptionTarget", True, "PreemptionByScheduler", why)
@@ -36,11 +43,11 @@ def _pods(simulation: Simulation, team: str) -> Process:
         for condition in "Ready", "ContainersReady":
             simulation.set_condition(pod, condition, False, "PodCompleted")
         simulation.update_status(pod, phase="Succeeded")
-        yield simulation.about(60)
+        yield simulation.work(60)
         simulation.delete(pod)
 
 
-def _create(simulation: Simulation, team: str) -> Object:
+def _create(simulation: Simulation, team: str, *, gated: bool) -> Object:
     job, owner = simulation.name("evaluate"), simulation.uid()
     metadata = {
         "name": simulation.name(job),
@@ -53,7 +60,7 @@ def _create(simulation: Simulation, team: str) -> Object:
     scheduler = "bin-packing" if simulation.chance(0.25) else "default-scheduler"
     spec = pod_spec("evaluate", simulation.random.choice((1, 2, 4))) | {"schedulerName": scheduler}
     status: Object = {"phase": "Pending", "qosClass": "Guaranteed"}
-    if simulation.chance(0.2):
+    if gated:
         spec["schedulingGates"] = [{"name": "kueue.x-k8s.io/admission"}]
         status["conditions"] = [simulation.condition("PodScheduled", False, "SchedulingGated", "Scheduling is blocked")]
     return simulation.create("v1", "Pod", metadata, spec=spec, status=status)
@@ -61,18 +68,18 @@ def _create(simulation: Simulation, team: str) -> Object:
 
 def _schedule(simulation: Simulation, pod: Object) -> Process:
     if "schedulingGates" in pod["spec"]:
-        yield simulation.about(300)
+        yield simulation.work(300)
         del pod["spec"]["schedulingGates"]
         simulation.update(pod, spec=True)
     yield simulation.about(0.03)
     for reason, probability, seconds, why in (
         ("SchedulerError", 0.02, 5, "binding rejected: the volume is not yet bound"),
-        ("Unschedulable", 0.2, 240, "0/24 nodes are available: 8 had an untolerated taint, 16 Insufficient cpu."),
+        ("Unschedulable", 0.2, 240, _NO_NODE),
     ):
         if simulation.chance(probability):
             simulation.set_condition(pod, "PodScheduled", False, reason, why)
             simulation.update_status(pod)
-            yield simulation.about(seconds)
+            yield simulation.work(seconds)
     pod["spec"]["nodeName"] = f"node-{simulation.random.randrange(24)}"
     simulation.set_condition(pod, "PodScheduled", True, "")
     simulation.update_status(pod)

@@ -11,7 +11,7 @@ from streams.kafka.admin import Admin, Span
 from streams.kafka.connection import Connection, KafkaUnavailable
 from streams.kafka.reader import Reader
 from streams.kafka.writer import Writer, message_for
-from streams.local.simulation import NFD, Capsule, Katib, Kueue, Pods, Simulation
+from streams.local.simulation import NFD, Capsule, Katib, Kueue, Namespaces, Pods, Simulation
 from streams.local.simulation.watcher import SimulatedWatcher
 from streams.sequence import codec
 from streams.sequence.records import Record
@@ -19,8 +19,9 @@ from streams.sequence.records import Record
 log = logging.getLogger(__name__)
 
 CLUSTER = "demo"
-PAST_MS = 2 * 3_600_000
-_WARM_UP_MS = 30 * 60_000
+PAST_MS = 14 * 86_400_000
+_WARM_UP_MS = 86_400_000
+_ACTIVITIES = (Namespaces(), Kueue(), Katib(), Capsule(), NFD(), Pods())
 
 
 def demo_watcher(systems: Mapping[str, System], now: int, logged_until: int | None) -> SimulatedWatcher:
@@ -30,7 +31,7 @@ def demo_watcher(systems: Mapping[str, System], now: int, logged_until: int | No
     else:
         start = listed = max(now - PAST_MS, logged_until + 1)
     # Versions that follow the clock are above those of any earlier run, so the fold takes this run's lists.
-    simulation = Simulation([Kueue(), Katib(), Capsule(), NFD(), Pods()], start=start, version=start * 1000)
+    simulation = Simulation(_ACTIVITIES, start=start, version=start * 1000, present=now)
     for _ in simulation.events(until=listed):
         pass
     return SimulatedWatcher(simulation, systems, CLUSTER)

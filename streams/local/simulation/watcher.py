@@ -51,7 +51,7 @@ class SimulatedWatcher:
         while self._next_heartbeat <= until:
             yield from self._watch(self._next_heartbeat)
             yield from self._heartbeats()
-            self._next_heartbeat += _HEARTBEAT_MS
+            self._next_heartbeat += int(_HEARTBEAT_MS * self._simulation.slowness)
         yield from self._watch(until)
 
     def _list(self, api_version: str, name: str, bodies: list[bytes], rv: int) -> None:
