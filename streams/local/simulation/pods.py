@@ -17,11 +17,19 @@ class Pods:
     def start(self, simulation: Simulation) -> None:
         # One stays gated and one unschedulable, so that there is always one of each to show.
         _create(simulation, TEAMS[0], gated=True)
-        stuck = _create(simulation, TEAMS[1], gated=False)
-        simulation.set_condition(stuck, "PodScheduled", False, "Unschedulable", _NO_NODE)
-        simulation.update_status(stuck)
+        simulation.spawn(_unschedulable(simulation))
         for slot in range(2, self.pods):
             simulation.spawn(_pods(simulation, TEAMS[slot % len(TEAMS)]))
+
+
+def _unschedulable(simulation: Simulation) -> Process:
+    while True:
+        pod = _create(simulation, TEAMS[1], gated=False)
+        simulation.set_condition(pod, "PodScheduled", False, "Unschedulable", _NO_NODE)
+        simulation.update_status(pod)
+        yield 2 * 86_400
+        _bind(simulation, pod)
+        simulation.delete(pod)
 
 
 def _pods(simulation: Simulation, team: str) -> Process:
@@ -80,6 +88,10 @@ def _schedule(simulation: Simulation, pod: Object) -> Process:
             simulation.set_condition(pod, "PodScheduled", False, reason, why)
             simulation.update_status(pod)
             yield simulation.work(seconds)
+    _bind(simulation, pod)
+
+
+def _bind(simulation: Simulation, pod: Object) -> None:
     pod["spec"]["nodeName"] = f"node-{simulation.random.randrange(24)}"
     simulation.set_condition(pod, "PodScheduled", True, "")
     simulation.update_status(pod)
