@@ -121,6 +121,7 @@ def test_the_demo_gives_data_to_every_family_and_a_restart_keeps_the_counters():
     before = scrape(state)
     expected = {metric.name for name, system in rules.systems.items() if name != "sampled" for metric in system.metrics}
     expected |= {health.CURRENT.name, health.WATCHED.name, health.GAPS.name}
+    expected.remove("multikueue_workloads_admitted_total")  # The demo has one cluster.
     assert {name for name, _ in table_of(state).sections} == expected
 
     later = START + HOUR // 4

@@ -9,10 +9,11 @@ from dataclasses import replace
 
 from streams.api.system import System
 from streams.systems.kueue import cohorts, families, joins, local_families, transitions
+from streams.systems.kueue.holding import HeldQuota, Outcome, outcome, quota_held
 from streams.systems.kueue.kinds import CLUSTER_QUEUE, COHORT, LOCAL_QUEUE, WORKLOAD
-from streams.systems.kueue.workloads import HeldQuota, quota_held
+from streams.systems.kueue.workloads import Workload
 
-__all__ = ["WORKLOAD", "HeldQuota", "quota_held", "system"]
+__all__ = ["WORKLOAD", "HeldQuota", "Outcome", "Workload", "outcome", "quota_held", "system"]
 
 
 def system(*, local_queues: bool) -> System:
@@ -22,7 +23,7 @@ def system(*, local_queues: bool) -> System:
         table="admitted_workloads",
         kinds=(WORKLOAD, CLUSTER_QUEUE, LOCAL_QUEUE, COHORT),
         metrics=families.ALL,
-        joins=(joins.BACKLOG, joins.USAGE, cohorts.TREE),
+        joins=(joins.EMPTY_BACKLOG, joins.BACKLOG, joins.USAGE, cohorts.TREE),
         forgets=families.FORGETS,
     )
     if not local_queues:

@@ -37,8 +37,8 @@ def reading(resource: str, amount: int | None) -> float:
 # their inputs, and the sums come from a cache. They run for every event, where loops beat comprehensions.
 
 
-def charged(admission: Admission, spec: WorkloadSpec, status: WorkloadStatus) -> Amounts:
-    """The quota that an admission takes, less that of reclaimed pods."""
+def charged(admission: Admission, spec: WorkloadSpec, status: WorkloadStatus) -> tuple[Amounts, Amounts]:
+    """The quota that an admission takes now, and what it took before pods were reclaimed, if any were."""
     wanted, pod_sets = {}, []
     for pod_set in spec.pod_sets:
         wanted[pod_set.name] = pod_set.count
@@ -81,8 +81,11 @@ def _requests(owner: Container | PodSpec) -> _Pairs:
 
 
 @lru_cache(maxsize=4096)
-def _charged(*pod_sets: tuple[_Pairs, tuple[tuple[str, str], ...], int | None, int | None, int]) -> Amounts:
+def _charged(
+    *pod_sets: tuple[_Pairs, tuple[tuple[str, str], ...], int | None, int | None, int],
+) -> tuple[Amounts, Amounts]:
     totals: Counter[tuple[str, str]] = Counter()
+    granted: Counter[tuple[str, str]] = Counter()
     for usage, flavor_pairs, count, wanted, reclaimed in pod_sets:
         flavors = dict(flavor_pairs)
         admitted = (wanted or 0) if count is None else count
@@ -91,7 +94,8 @@ def _charged(*pod_sets: tuple[_Pairs, tuple[tuple[str, str], ...], int | None, i
             if resource in flavors:
                 whole = _whole(resource, quantity)
                 totals[flavors[resource], resource] += whole // admitted * left if left < admitted else whole
-    return _amounts(totals)
+                granted[flavors[resource], resource] += whole
+    return _amounts(totals), _amounts(granted) if granted != totals else ()
 
 
 @lru_cache(maxsize=4096)

@@ -103,7 +103,7 @@ WEIGHTED_SHARE = Reading(
 RESOURCE_SECONDS = Integral(
     "kubefold_kueue_resource_seconds_total",
     "Quota held, in cores, bytes or devices times seconds, from reservation until the Workload finishes, is deleted "
-    "or gives the quota back. An evicted or deactivated Workload holds it until its pods are gone.",
+    "or deactivated, or gives the quota back. A MultiKueue job counts only in the cluster that runs it.",
     ("cluster_queue", "flavor", "resource"),
     scale=1000,
 )
@@ -113,7 +113,19 @@ RESERVATIONS = Counter(
 )
 ADMISSIONS = Counter("kueue_admitted_workloads_total", "Times that a Workload was admitted.", _PRIORITY, **KUEUE)
 FINISHES = Counter(
-    "kueue_finished_workloads_total", "Workloads that finished. A deletion is not a finish.", _PRIORITY, **KUEUE
+    "kueue_finished_workloads_total",
+    "Workloads that finished. A deletion is not a finish.",
+    _PRIORITY,
+    differs="A concurrent admission counts once, where Kueue also counts each variant.",
+    **KUEUE,
+)
+REMOTE_ADMISSIONS = Counter(
+    "multikueue_workloads_admitted_total",
+    "Times that a MultiKueue manager's Workload was admitted, by the worker cluster that runs it.",
+    ("cluster_queue", "cluster"),
+    mark="derived",
+    differs="It counts when all of the Workload's checks have passed, where Kueue waits only for MultiKueue's.",
+    **KUEUE,
 )
 EVICTIONS = Counter(
     "kueue_evicted_workloads_total",
@@ -144,6 +156,9 @@ CHECKS_WAIT = _duration(
 )
 READY_WAIT = _duration("kueue_ready_wait_time_seconds", "Time from creation or requeue until the pods are ready.")
 START_WAIT = _duration("kueue_admitted_until_ready_wait_time_seconds", "Time from admission until the pods are ready.")
+EXECUTION = _duration(
+    "kueue_execution_time_seconds", "Time for which a finished Workload was admitted, over all its runs.", buckets=16
+)
 READY_TO_EVICTED = _duration("kueue_pods_ready_to_evicted_time_seconds", "Time from ready pods to eviction.", _CAUSE)
 EVICTION_LATENCY = _duration(
     "kueue_workload_eviction_latency_seconds",

@@ -1,18 +1,33 @@
-"""Gauges that need both Workloads and queues. Workloads add up in tallies, and each queue reads its own."""
+"""Gauges that need both Workloads and queues. Workloads add up in tallies, and each queue reads its own.
+
+A dump may hold only some kinds. A gauge that needs a missing kind is left out, since its 0 would be a guess.
+"""
 
 from collections.abc import Iterator, Mapping
 
 from streams.api.metrics import Join, Read, Row, Tally
+from streams.api.system import KNOWN_KINDS
 from streams.api.views import seconds
 from streams.systems.kueue import families, local_families
 from streams.systems.kueue.amounts import reading
 from streams.systems.kueue.cohorts import path_to_root
-from streams.systems.kueue.queues import LOCAL_QUEUES, QUEUE_POLICY, QUEUE_QUOTAS, LocalQueue, only
-from streams.systems.kueue.workloads import Workload, holds_quota
+from streams.systems.kueue.holding import holds_quota
+from streams.systems.kueue.queues import (
+    GROUP,
+    LOCAL_QUEUES,
+    QUEUE_BUSY,
+    QUEUE_POLICY,
+    QUEUE_QUOTAS,
+    Busy,
+    LocalQueue,
+    only,
+)
+from streams.systems.kueue.workloads import Workload
 
 _Key = tuple[str, str]
 
 WAITING = Tally("LocalQueue -> how its pending Workloads wait")
+ALL_WAITING = Tally("None -> the LocalQueues that pending Workloads name")
 WAITING_SINCE = Tally("LocalQueue -> since when they wait")
 REQUESTED = Tally("LocalQueue -> resources that they ask for")
 UNADMITTED = Tally("LocalQueue -> (reason, cause)")
@@ -31,6 +46,7 @@ def workload_rows(workload: Workload) -> list[Row]:
         rows.append((UNADMITTED, (queue, stage.unadmitted), 1))
     if stage.waiting:
         rows.append((WAITING, (queue, stage.waiting), 1))
+        rows.append((ALL_WAITING, (None, queue), 1))
         for _, resource, amount in workload.amounts:
             rows.append((REQUESTED, (queue, resource), amount))
         if since := workload.queued_at:
@@ -60,6 +76,44 @@ def _reserved_and_used(held: Mapping[object, int], flavor: str, resource: str) -
     return reading(resource, used + held.get((flavor, resource, False), 0)), reading(resource, used)
 
 
+def _has(read: Read, kind: str) -> bool:
+    return bool(read(KNOWN_KINDS, f"{GROUP}/{kind}"))
+
+
+def _unseen(read: Read, busy: Busy) -> Busy:
+    """Whether a queue has pending and reserving Workloads that the log lacks."""
+    return (False, False) if _has(read, "Workload") else busy
+
+
+def _unseen_in(read: Read, cluster_queue: str) -> Busy:
+    return (False, False) if _has(read, "Workload") else only(read, QUEUE_BUSY, cluster_queue)
+
+
+def blind_spots(read: Read) -> Iterator[str]:
+    """What a log that was made from files cannot show."""
+    has_workloads, has_queues = _has(read, "Workload"), _has(read, "ClusterQueue")
+    if not has_workloads and (has_queues or _has(read, "LocalQueue")):
+        yield "there is no Workload, so what waits and runs is left out for each queue whose status says it is in use"
+    if has_workloads and not has_queues:
+        yield "there is no ClusterQueue, so quotas, their use and pending Workloads are left out"
+    lost = {key: count for key, count in read(ALL_WAITING, None).items() if not read(LOCAL_QUEUES, key)}
+    if lost and has_queues:
+        yield (
+            f"{sum(lost.values())} pending Workloads are in no ClusterQueue's gauges, because their LocalQueues, "
+            f"such as {'/'.join(min(lost))}, are missing"
+        )
+
+
+def _empty_backlog_rows(name: str, read: Read) -> Iterator[Row]:
+    """The zeros of a ClusterQueue in which nothing waits."""
+    if _unseen_in(read, name)[0] or (not _has(read, "LocalQueue") and read(ALL_WAITING, None)):
+        return
+    for status in "active", "inadmissible":
+        yield families.PENDING, (name, status), 0
+    for _, resource, *_ in only(read, QUEUE_QUOTAS, name)[1]:
+        yield families.RESOURCE_PENDING, (name, resource), 0
+
+
 def _pending(queue: LocalQueue, read: Read) -> dict[str, int]:
     policy = only(read, QUEUE_POLICY, queue.cluster_queue)
     waiting = read(WAITING, queue.key) if policy else {}
@@ -76,7 +130,7 @@ def _backlog_rows(key: _Key, read: Read) -> Iterator[Row]:
     if not read(QUEUE_POLICY, name):
         return
     yield families.FINISHED, (name,), 0 if queue.stopped else read(FINISHED, key).get(None, 0)
-    if queue.stopped:
+    if queue.stopped or _unseen_in(read, name)[0]:
         return
     for status, count in _pending(queue, read).items():
         yield families.PENDING, (name, status), count
@@ -90,6 +144,8 @@ def _backlog_rows(key: _Key, read: Read) -> Iterator[Row]:
 
 def _usage_rows(name: str, read: Read) -> Iterator[Row]:
     """One ClusterQueue's use of its quota, and its part of each cohort's above it."""
+    if _unseen_in(read, name)[1]:
+        return
     cohort, quotas = only(read, QUEUE_QUOTAS, name)
     held = read(HELD, name)
     for flavor, resource, *_ in quotas:
@@ -108,7 +164,9 @@ def _local_rows(key: _Key, read: Read) -> Iterator[Row]:
     if queue.active:
         for status in "True", "False", "Unknown":
             yield local_families.STATUS, (*key, status), int(status == queue.active)
-    if cluster_queue := only(read, QUEUE_QUOTAS, name):
+    unseen_pending, unseen_holders = _unseen(read, queue.busy)
+    cluster_queue = only(read, QUEUE_QUOTAS, name)
+    if cluster_queue and not unseen_holders:
         holders, held = read(HOLDERS, (name, key)), read(HELD, (name, key))
         yield local_families.RESERVING, key, sum(holders.values())
         yield local_families.RUNNING, key, holders.get(True, 0)
@@ -118,14 +176,16 @@ def _local_rows(key: _Key, read: Read) -> Iterator[Row]:
             yield local_families.USAGE, (*key, flavor, resource), used
     if queue.stopped:
         return
-    for status, count in _pending(queue, read).items():
-        yield local_families.PENDING, (*key, status), count
+    if not unseen_pending and (_has(read, "ClusterQueue") or not read(WAITING, key)):
+        for status, count in _pending(queue, read).items():
+            yield local_families.PENDING, (*key, status), count
     yield local_families.FINISHED, key, read(FINISHED, key).get(None, 0)
     if cluster_queue:
         for cause, count in read(UNADMITTED, key).items():
             yield local_families.UNADMITTED, (*key, name, *cause), count
 
 
+EMPTY_BACKLOG = Join(QUEUE_QUOTAS, _empty_backlog_rows)
 BACKLOG = Join(LOCAL_QUEUES, _backlog_rows)
 USAGE = Join(QUEUE_QUOTAS, _usage_rows)
 LOCAL = Join(LOCAL_QUEUES, _local_rows)

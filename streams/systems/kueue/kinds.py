@@ -4,7 +4,7 @@ from typing import Any
 
 from streams.api.redaction import redacting
 from streams.api.system import Kind
-from streams.systems.kueue import joins, queues, transitions, workload_view, workloads
+from streams.systems.kueue import holding, joins, queues, transitions, workload_view, workloads
 
 _API: dict[str, Any] = {"group": queues.GROUP, "versions": ("v1beta2", "v1beta1")}
 
@@ -17,7 +17,7 @@ WORKLOAD = Kind(
     facts=workloads.Workload,
     read=workloads.read,
     gauges=joins.workload_rows,
-    holdings=workloads.holdings,
+    holdings=holding.holdings,
     counts=transitions.count,
 )
 CLUSTER_QUEUE = Kind(
@@ -43,7 +43,8 @@ LOCAL_QUEUE = Kind(
     holdings=queues.local_queue_place,
 )
 COHORT = Kind(
-    **_API,
+    group=queues.GROUP,
+    versions=(*_API["versions"], "v1alpha1"),  # Before v0.13 a Cohort has only the last.
     name="Cohort",
     plural="cohorts",
     store=redacting(),

@@ -45,7 +45,7 @@ OF_ADMISSION: dict[object, Metric] = {
 }
 MIRRORS = OF_ADMISSION | {
     metric: _mirror(metric)
-    for metric in (families.READY_WAIT, families.START_WAIT, families.EVICTIONS, families.FINISHES)
+    for metric in (families.READY_WAIT, families.START_WAIT, families.EVICTIONS, families.FINISHES, families.EXECUTION)
 }
 
 ALL = (RESERVING, RUNNING, PENDING, FINISHED, UNADMITTED, RESERVATION, USAGE, STATUS, *MIRRORS.values())

@@ -18,6 +18,8 @@ GROUP = "kueue.x-k8s.io"
 
 Quotas = tuple[tuple[str, str, int, int | None, int | None], ...]
 """Flavor, resource, nominal quota, borrowing limit and lending limit."""
+Busy = tuple[bool, bool]
+"""Whether a queue's own status says that Workloads wait in it, and that some hold quota."""
 
 # Changes to Workloads read these four, so they are kept up to date at once.
 LOCAL_QUEUES = Tally("(namespace, name) -> LocalQueue")
@@ -26,6 +28,7 @@ PARENT = Tally("cohort -> its parent")
 COHORTS = Tally("cohort -> how many objects define or name it")
 
 QUEUE_POLICY = Tally("ClusterQueue -> (is active, is StrictFIFO)")
+QUEUE_BUSY = Tally("ClusterQueue -> Busy")
 QUEUE_QUOTAS = Tally("ClusterQueue -> (cohort, quotas)")
 COHORT_QUOTAS = Tally("cohort -> its own quotas")
 CHILD_QUEUES = Tally("cohort -> (ClusterQueue, quotas)")
@@ -59,6 +62,7 @@ class NodeSpec(View):
     cohort_name: str = ""
     cohort: str = ""  # v1beta1
     parent_name: str = ""
+    parent: str = ""  # v1alpha1
     queueing_strategy: str = ""
     resource_groups: tuple[ResourceGroup, ...] = ()
 
@@ -70,6 +74,8 @@ class FairSharing(View):
 class QueueStatus(View):
     conditions: tuple[Condition, ...] = ()
     fair_sharing: FairSharing = field(default_factory=FairSharing)
+    pending_workloads: int = 0
+    reserving_workloads: int = 0
 
 
 class NodeView(View):
@@ -101,6 +107,7 @@ class Cohort(Facts, frozen=True):
 class ClusterQueue(Cohort, frozen=True):
     status: str
     strict: bool
+    busy: Busy
 
 
 class LocalQueue(Facts, frozen=True):
@@ -108,25 +115,31 @@ class LocalQueue(Facts, frozen=True):
     cluster_queue: str
     stopped: bool
     active: str
+    busy: Busy
 
 
 def read_cohort(view: NodeView, context: Context) -> Cohort:
     share = view.status.fair_sharing.weighted_share
-    return Cohort(view.metadata.name, view.spec.parent_name, _quotas(view.spec.resource_groups), share)
+    return Cohort(
+        view.metadata.name, view.spec.parent_name or view.spec.parent, _quotas(view.spec.resource_groups), share
+    )
 
 
 def read_cluster_queue(view: NodeView, context: Context) -> ClusterQueue:
     metadata, spec = view.metadata, view.spec
     status = "terminating" if metadata.deletion_timestamp else "active" if _active(view.status) == "True" else "pending"
     share, strict = view.status.fair_sharing.weighted_share, spec.queueing_strategy == "StrictFIFO"
-    return ClusterQueue(
-        metadata.name, spec.cohort_name or spec.cohort, _quotas(spec.resource_groups), share, status, strict
-    )
+    cohort, quotas = spec.cohort_name or spec.cohort, _quotas(spec.resource_groups)
+    return ClusterQueue(metadata.name, cohort, quotas, share, status, strict, _busy(view.status))
 
 
 def read_local_queue(view: LocalQueueView, context: Context) -> LocalQueue:
     key, stopped = (view.metadata.namespace, view.metadata.name), view.spec.stop_policy in ("Hold", "HoldAndDrain")
-    return LocalQueue(key, view.spec.cluster_queue, stopped, _active(view.status))
+    return LocalQueue(key, view.spec.cluster_queue, stopped, _active(view.status), _busy(view.status))
+
+
+def _busy(status: QueueStatus) -> Busy:
+    return status.pending_workloads > 0, status.reserving_workloads > 0
 
 
 def _active(status: QueueStatus) -> str:
@@ -169,18 +182,16 @@ def _names_parent(node: Cohort) -> list[Row]:
 def cluster_queue_rows(queue: ClusterQueue) -> Iterator[Row]:
     name, cohort = queue.name, queue.parent
     yield QUEUE_POLICY, (name, (queue.status == "active", queue.strict)), 1
+    yield QUEUE_BUSY, (name, queue.busy), 1
     yield QUEUE_QUOTAS, (name, (cohort, queue.quotas)), 1
     yield (CHILD_QUEUES, (cohort, (name, queue.quotas)), 1) if cohort else (families.INFO, (name, "", ""), 1)
     for status in "pending", "active", "terminating":
         yield families.STATUS, (name, status), int(status == queue.status)
-    for status in "active", "inadmissible":
-        yield families.PENDING, (name, status), 0
     for flavor, resource, nominal, borrowing, lending in queue.quotas:
         labels = cohort, name, flavor, resource
         yield families.NOMINAL_QUOTA, labels, reading(resource, nominal)
         yield families.BORROWING_LIMIT, labels, reading(resource, borrowing)
         yield families.LENDING_LIMIT, labels, reading(resource, lending)
-        yield families.RESOURCE_PENDING, (name, resource), 0
     if (share := queue.weighted_share) is not None:
         yield families.WEIGHTED_SHARE, (name, cohort), share if share < UNLIMITED else nan
 

@@ -11,6 +11,7 @@ from streams.api.metrics import Histogram, Row
 from streams.api.system import KNOWN_KINDS, Context
 from streams.systems.kueue import families, local_families, workloads
 from streams.systems.kueue.cohorts import path_to_root
+from streams.systems.kueue.holding import holds_quota
 from streams.systems.kueue.queues import COHORTS, GROUP, LOCAL_QUEUES, QUEUE_COHORT, Cohort, LocalQueue, only
 from streams.systems.kueue.workload_view import WorkloadView
 from streams.systems.kueue.workloads import Workload
@@ -27,7 +28,9 @@ def count(before: Workload | None, after: Workload | None, context: Context) -> 
     was, now = before.stage, after.stage
     queue = after.place.cluster_queue
     labels = queue, after.place.priority_class
-    if queue:
+    # In a concurrent admission the variants reserve quota and are evicted, and the parent only copies that.
+    # The parent is the one whose pods get ready and finish.
+    if queue and not now.is_parent:
         moved = queue != before.place.cluster_queue
         reserves = now.reserved and (moved or not was.reserved or before.reserved_at != after.reserved_at)
         if reserves:
@@ -40,17 +43,32 @@ def count(before: Workload | None, after: Workload | None, context: Context) -> 
                 _observe(rows, families.CHECKS_WAIT, labels, after.reserved_at, after.admitted_at)
             for cohort in path_to_root(only(context.read, QUEUE_COHORT, queue), context.read):
                 rows.append((families.COHORT_ADMISSIONS, (cohort, labels[1]), 1))
-        if now.pods_ready == "Started" and (was.pods_ready is None or before.ready_at != after.ready_at):
+            if now.worker:
+                rows.append((families.REMOTE_ADMISSIONS, (queue, now.worker), 1))
+    if not now.is_variant:
+        if queue and now.pods_ready == "Started" and (was.pods_ready is None or before.ready_at != after.ready_at):
             _observe(rows, families.READY_WAIT, labels, after.queued_at, after.ready_at)
             _observe(rows, families.START_WAIT, labels, after.admitted_at, after.ready_at)
-    if now.finished and not was.finished:
-        rows.append((families.FINISHES, labels, 1))
-    if now.evicted is not None or now.evictions != was.evictions:
+        if now.finished and not was.finished:
+            _count_finish(rows, before, after)
+    if (now.evicted is not None or now.evictions != was.evictions) and not now.is_parent:
         _count_evictions(rows, before, after, context)
     if rows and before.memo and not context.read(QUEUE_COHORT, before.memo):
         # A terminating queue goes right after its last Workload's write, and can overtake it. Do not revive its series.
         return [row for row in rows if row[1][0] != before.memo]
     return rows
+
+
+def _count_finish(rows: list[Row], before: Workload, after: Workload) -> None:
+    # Kueue v0.15.0 to v0.15.2 clear the admission in the write that finishes, and add the run to the earlier ones.
+    cleared = not after.place.cluster_queue and before.stage.reserved and after.stage.evicted is None
+    labels = (before if cleared else after).place.cluster_queue, after.place.priority_class
+    rows.append((families.FINISHES, labels, 1))
+    if after.stage.admitted and after.admitted_at and after.finished_at:
+        last_run = max((after.finished_at - after.admitted_at) // _SECOND, 0)
+        rows.append((families.EXECUTION, labels, after.earlier_seconds + last_run))
+    elif cleared and before.stage.admitted:
+        rows.append((families.EXECUTION, labels, after.earlier_seconds))
 
 
 def _count_evictions(rows: list[Row], before: Workload, after: Workload, context: Context) -> None:
@@ -68,9 +86,11 @@ def _count_evictions(rows: list[Row], before: Workload, after: Workload, context
             if evicted and victim.stage.pods_ready is not None:
                 _observe(rows, families.READY_TO_EVICTED, (queue, reason, cause), victim.ready_at, after.evicted_at)
     if now.preempted and (anew or not was.preempted):
-        reason, preemptor, uid = now.preempted
-        rows.append((families.PREEMPTIONS, (_queue_of(uid, context) if uid else preemptor, reason), 1))
-    if evicted and workloads.holds_quota(before) and now.active and not (now.reserved or now.finished):
+        reason, preemptor = now.preempted
+        if not preemptor and reason == "InClusterQueue":
+            preemptor = queue
+        rows.append((families.PREEMPTIONS, (preemptor or _queue_of(after.preemptor, context), reason), 1))
+    if evicted and holds_quota(before) and now.active and not (now.reserved or now.finished):
         labels = before.place.cluster_queue, now.evicted or ""
         _observe(rows, families.EVICTION_LATENCY, labels, after.evicted_at, after.reserved_at)
 
@@ -85,14 +105,15 @@ def _queue_of(uid: str, context: Context) -> str:
 
 def _new_evictions(before: Workload, after: Workload, anew: bool) -> Iterator[tuple[str, str, int, bool]]:
     """Reason, cause, how many, and whether it is the Workload's first of that sort."""
-    if after.stage.evictions:
-        earlier = {(reason, cause): times for reason, cause, times in before.stage.evictions}
-        for reason, cause, times in after.stage.evictions:
-            if times > (known := earlier.get((reason, cause), 0)):
-                yield reason, cause, times - known, not known
-    elif anew:  # Kueue before v0.12 keeps no statistics. A condition that is there, if false, tells of an earlier one.
-        reason, _, cause = (after.stage.evicted or "").partition("DueTo")
-        yield reason, cause, 1, before.evicted_at is None
+    earlier = {(reason, cause): times for reason, cause, times in before.stage.evictions}
+    shown_reason, _, shown_cause = (after.stage.evicted or "").partition("DueTo")
+    for reason, cause, times in after.stage.evictions:
+        if times > (known := earlier.get((reason, cause), 0)):
+            # In v0.12 and v0.13 only the condition has the cause of a deactivation.
+            yield reason, cause or (shown_cause if reason == shown_reason else ""), times - known, not known
+    # Kueue v0.11 keeps no statistics, and the next two leave some reasons out of them.
+    if anew and after.stage.evictions == before.stage.evictions:
+        yield shown_reason, shown_cause, 1, before.evicted_at is None  # A false condition tells of an earlier one.
 
 
 def _observe(

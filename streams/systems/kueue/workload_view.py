@@ -11,6 +11,7 @@ Resources = dict[str, Quantity]
 
 class Labels(View):
     parent: str = field(default="", name="kueue.x-k8s.io/concurrent-admission-parent")
+    origin: str = field(default="", name="kueue.x-k8s.io/multikueue-origin")
 
 
 class Annotations(View):
@@ -108,14 +109,24 @@ class WorkloadCondition(Condition):
     message: str = ""
 
 
+class Check(View):
+    name: str = ""
+    state: str = ""
+    message: str = ""
+
+
 class WorkloadStatus(View):
     conditions: tuple[WorkloadCondition, ...] = ()
     admission: Admission | None = None
-    admission_checks: tuple[View, ...] = ()
+    admission_checks: tuple[Check, ...] = ()
     reclaimable_pods: tuple[Reclaimable, ...] = ()
     resource_requests: tuple[Request, ...] = ()
     scheduling_stats: SchedulingStats | None = None
     requeue_state: RequeueState | None = None
+    cluster_name: str = ""
+    nominated_cluster_names: tuple[str, ...] = ()
+    accumulated_past_execution_time_seconds: int = 0
+    accumulated_past_exexcution_time_seconds: int = 0  # v1beta1 spells it so.
 
 
 class WorkloadView(View):

@@ -1,25 +1,22 @@
-"""What the fold keeps of a Workload, and the quota that it holds."""
+"""What the fold keeps of a Workload."""
 
 import re
-from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import force_setattr
 
 from streams.api.labels import shared
-from streams.api.metrics import Row
 from streams.api.system import Context, Facts
-from streams.api.views import seconds
-from streams.systems.kueue import families
 from streams.systems.kueue.amounts import Amounts, charged, requested
 from streams.systems.kueue.queues import QUEUE_COHORT
 from streams.systems.kueue.workload_view import WorkloadCondition, WorkloadView
 
 _PREEMPTOR = re.compile(r"preemptor path: (?:[^;/\s]*/)*([^;/\s]+)")
 _PREEMPTOR_UID = re.compile(r"\(UID: ([^,)\s]+)")
+_WORKER = re.compile(r'The workload (?:got reservation|was admitted) on "([^"]+)"')
 _ABSENT = WorkloadCondition()
 
 # Gives back the first of equal values, so that a million Workloads hold a few thousand tuples between them.
@@ -49,9 +46,11 @@ class Stage(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
     has_checks: bool
     is_parent: bool  # of a concurrent admission: its variants hold the quota
     is_variant: bool
+    worker: str | None  # on a MultiKueue manager, the cluster that runs it, or "" until there is one
+    finish_reason: str
     pods_ready: str | None  # the condition's reason, while it is true
     evicted: str | None  # the same
-    preempted: tuple[str, str, str] | None  # why, and by which ClusterQueue or else by which Workload's uid
+    preempted: tuple[str, str] | None  # why, and by which ClusterQueue, if the message says
     evictions: tuple[tuple[str, str, int], ...]  # reason, cause, and how often so far
     waiting: str | None  # if pending: "next" for the scheduler, "tried" without success, or in "backoff"
     unadmitted: tuple[str, str] | None  # reason and cause
@@ -61,6 +60,9 @@ class Workload(Facts, frozen=True):
     place: Placement
     stage: Stage
     amounts: Amounts  # what the admission takes or, while pending, what the Workload asks for
+    granted: Amounts  # what the admission took at first, if pods have been reclaimed since
+    earlier_seconds: int  # for how long it was admitted in runs that have ended
+    preemptor: str  # the uid of the Workload that it is preempted for
     queued_at: datetime | None
     # When each condition last changed, whichever way.
     reserved_at: datetime | None
@@ -75,6 +77,8 @@ class Workload(Facts, frozen=True):
         force_setattr(self, "place", _shared_place(self.place))
         force_setattr(self, "stage", _shared(self.stage))
         force_setattr(self, "amounts", _shared(self.amounts))
+        if self.granted:
+            force_setattr(self, "granted", _shared(self.granted))
 
 
 def read(view: WorkloadView, context: Context) -> Workload:
@@ -120,6 +124,10 @@ def read(view: WorkloadView, context: Context) -> Workload:
         exists = not context.repeat and context.read(QUEUE_COHORT, cluster_queue)
         seen_queue = shared(cluster_queue) if exists else ""
     stats, priority = status.scheduling_stats, spec.priority_class_ref
+    preempted, preemptor = _preemption(preemption, cluster_queue) if preemption.status == "True" else (None, "")
+    amounts, granted = (
+        (requested(spec, status), ()) if waiting else charged(admission, spec, status) if admission else ((), ())
+    )
     return Workload(
         Placement(
             (metadata.namespace, spec.queue_name),
@@ -134,14 +142,19 @@ def read(view: WorkloadView, context: Context) -> Workload:
             len(status.admission_checks) > 0,
             is_parent,
             is_variant,
+            _worker(view) if status.admission_checks or status.cluster_name or status.nominated_cluster_names else None,
+            finish.reason if finished else "",
             ready.reason if ready.status == "True" else None,
             eviction.reason if eviction.status == "True" else None,
-            _preemption(preemption, cluster_queue) if preemption.status == "True" else None,
+            preempted,
             tuple([(each.reason, each.underlying_cause, each.count) for each in stats.evictions]) if stats else (),
             waiting,
             unadmitted,
         ),
-        requested(spec, status) if waiting else charged(admission, spec, status) if admission else (),
+        amounts,
+        granted,
+        status.accumulated_past_execution_time_seconds or status.accumulated_past_exexcution_time_seconds,
+        preemptor,
         requeue.last_transition_time or metadata.creation_timestamp,
         reservation.last_transition_time,
         admittance.last_transition_time,
@@ -165,65 +178,20 @@ def _waiting(
     return "next" if untried_or_preempting or "Pending the preemption of" in reservation.message else "tried"
 
 
-def _preemption(condition: WorkloadCondition, own_queue: str) -> tuple[str, str, str]:
-    """Before v0.15 the message has no path."""
-    if found := _PREEMPTOR.search(condition.message):
-        return condition.reason, found[1], ""
-    if condition.reason == "InClusterQueue":
-        return condition.reason, own_queue, ""
-    found = _PREEMPTOR_UID.search(condition.message)
-    return condition.reason, "", found[1] if found else ""
+def _preemption(condition: WorkloadCondition, own_queue: str) -> tuple[tuple[str, str], str]:
+    """`Stage.preempted`, and the preemptor's uid. Before v0.15 the message does not name its ClusterQueue."""
+    path, uid = _PREEMPTOR.search(condition.message), _PREEMPTOR_UID.search(condition.message)
+    queue = path[1] if path else own_queue if condition.reason == "InClusterQueue" else ""
+    return (condition.reason, queue), uid[1] if uid else ""
 
 
-def holds_quota(workload: Workload) -> bool:
-    """Deactivation does not end this, though it takes a Workload out of Kueue's gauges: its pods still run."""
-    stage = workload.stage
-    return stage.reserved and not stage.finished and not stage.is_parent and workload.place.cluster_queue != ""
-
-
-def holdings(workload: Workload) -> Sequence[Row]:
-    if not holds_quota(workload):
-        return ()
-    queue, stage = workload.place.cluster_queue, workload.stage
-    rows: list[Row] = []
-    for flavor, name, amount in workload.amounts:
-        rows.append((families.RESOURCE_SECONDS, (queue, flavor, name), amount))
-    if stage.active:
-        rows.append((families.RESERVING, (queue,), 1))
-        if stage.admitted:
-            rows.append((families.RUNNING, (queue,), 1))
-    return rows
-
-
-class HeldQuota(NamedTuple):
-    """A Workload's latest reservation. Times are the object's own, in milliseconds, or None where it has none.
-
-    | The Workload                         | holding | cluster_queue, amounts, reserved_at | released_at   |
-    | has quota, even if evicted or paused | True    | set                                 | None          |
-    | finished with quota                  | False   | still set                           | the finish    |
-    | gave its quota back, or never had it | False   | "", () and None                     | the give-back |
-
-    In the last case `released_at` means something only if an earlier version was holding. Reclaimed pods
-    lower `amounts` and keep `reserved_at`: the object does not say when that happened.
-    """
-
-    holding: bool
-    cluster_queue: str
-    namespace: str
-    local_queue: str
-    amounts: Amounts
-    reserved_at: int | None
-    released_at: int | None
-
-
-def quota_held(facts: Workload) -> HeldQuota:
-    place, stage = facts.place, facts.stage
-    holding, changed_at = holds_quota(facts), _millis(facts.reserved_at)
-    if holding or (stage.reserved and place.cluster_queue and not stage.is_parent):
-        released_at = None if holding else _millis(facts.finished_at)
-        return HeldQuota(holding, place.cluster_queue, *place.local_queue, facts.amounts, changed_at, released_at)
-    return HeldQuota(False, "", *place.local_queue, (), None, None if stage.reserved else changed_at)
-
-
-def _millis(time: datetime | None) -> int | None:
-    return None if time is None else seconds(time) * 1000
+def _worker(view: WorkloadView) -> str | None:
+    """A Workload does not say which of its checks is MultiKueue's, so this goes by the marks that it leaves."""
+    status, labels = view.status, view.metadata.labels
+    if status.cluster_name or status.nominated_cluster_names:
+        return status.cluster_name
+    for check in status.admission_checks:
+        if found := _WORKER.match(check.message):  # Before v0.13 this is the only mark.
+            return found[1]
+    is_on_worker = labels is not None and labels.origin != ""
+    return "" if not is_on_worker and any("multikueue" in check.name for check in status.admission_checks) else None

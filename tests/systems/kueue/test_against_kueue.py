@@ -17,7 +17,13 @@ from tests.support.folding import added, deleted, fold, modified
 
 RECORDING = Path(__file__).parents[2] / "data/kueue/v0.19.2.jsonl.gz"
 RULES = Rules(local_queues=True)
-FAMILIES = {metric.name: metric for metric in RULES.systems["kueue"].metrics if metric.upstream}
+# The run had one cluster, and execution times came to Kueue after this release.
+UNRECORDED = re.compile("multikueue_.*|.*_execution_time_seconds")
+FAMILIES = {
+    metric.name: metric
+    for metric in RULES.systems["kueue"].metrics
+    if metric.upstream and not UNRECORDED.fullmatch(metric.name)
+}
 COHORT_DELETED = "a cohort deleted, and the last queue of another"
 QUEUES_DELETED = ("a queue moved, one deleted and one terminating", COHORT_DELETED)
 
@@ -83,7 +89,8 @@ def moments():
     for line in map(orjson.loads, gzip.decompress(RECORDING.read_bytes()).splitlines()):
         if "moment" in line:
             theirs = {name: float(value) for name, value in line["samples"].items()}
-            found.append((line["moment"], theirs, fold(*events, only="kueue_", rules=RULES)))
+            ours = fold(*events, only="kueue_", rules=RULES)
+            found.append((line["moment"], theirs, {name: ours[name] for name in ours if family_of(name) in FAMILIES}))
         else:
             events.append({"ADDED": added, "MODIFIED": modified, "DELETED": deleted}[line["type"]](line["object"]))
     return found

@@ -20,6 +20,7 @@ RELEASED = k.release(PREEMPTED, at=56)
 AGAIN = k.admit(RELEASED, "q", at=70)
 DONE = k.finish(RUNNING, at=30)
 PARENT = k.changed(RUNNING, metadata={"labels": {"kueue.x-k8s.io/concurrent-admission-parent": "true"}})
+CORES = (("default", "cpu", 2000),)
 
 
 def life(*versions):
@@ -44,7 +45,7 @@ def life(*versions):
         pytest.param(life(RUNNING, k.deactivate(RUNNING), RUNNING), 1, 1, 1, 1, None, id="reactivated"),
         pytest.param([seen(RUNNING)], 1, 1, None, None, None, id="baseline"),
         pytest.param([seen(RUNNING), modified(DONE)], 0, 0, None, None, 1, id="finished after a baseline"),
-        pytest.param(life(PARENT), None, None, 1, 1, None, id="parent of a concurrent admission"),
+        pytest.param(life(PARENT), None, None, None, None, None, id="parent of a concurrent admission"),
         pytest.param(life(k.changed(RUNNING, status={"conditions": []})), 1, 1, 1, 1, None, id="before v0.5"),
     ],
 )
@@ -150,7 +151,7 @@ def test_before_v015_the_preemptor_is_found_by_its_uid(fold):
         pytest.param({10: RUNNING, 30: DONE}, 2 * 20, id="ends at the finish"),
         pytest.param({10: RUNNING, 20: k.reclaim(RUNNING, 3)}, 2 * 10 + 0.5 * 80, id="reclaimed pods"),
         pytest.param({10: READY, 50: PREEMPTED, 56: RELEASED, 70: AGAIN}, 2 * (46 + 30), id="evicted and back"),
-        pytest.param({10: RUNNING, 20: TOO_LONG, 45: k.release(TOO_LONG)}, 2 * 35, id="deactivated, pods still there"),
+        pytest.param({10: RUNNING, 20: TOO_LONG, 45: k.release(TOO_LONG)}, 2 * 10, id="deactivation frees it"),
     ],
 )
 def test_resource_seconds(fold, writes, core_seconds):
@@ -174,6 +175,6 @@ def test_quota_held_follows_the_objects_own_times():
         HeldQuota(False, "", "default", "main", (), None, None),
         HeldQuota(True, "q", "default", "main", (("default", "cpu", 2000),), START + 10_000, None),
         HeldQuota(False, "", "default", "main", (), None, START + 56_000),
-        HeldQuota(True, "q", "default", "main", (("default", "cpu", 1500),), START + 70_000, None),
+        HeldQuota(True, "q", "default", "main", (("default", "cpu", 1500),), START + 70_000, None, CORES),
         HeldQuota(False, "q", "default", "main", (("default", "cpu", 2000),), START + 70_000, START + 99_000),
     ]
