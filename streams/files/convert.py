@@ -10,7 +10,7 @@ import orjson
 from msgspec import Raw
 
 from streams.api.system import System
-from streams.files.documents import TOO_DEEP, BadItem
+from streams.files.documents import TOO_DEEP, BadItem, NotKubernetes
 from streams.files.object_metadata import head_of, time_of
 from streams.sequence import codec, records
 from streams.sequence.partitions import PARTITIONS
@@ -41,6 +41,14 @@ _decode = msgspec.json.Decoder(_Document | list[Raw]).decode
 _decode_items = msgspec.json.Decoder(list[Raw] | None).decode
 
 
+class Exported(list[Record]):
+    """The record on one line of an export."""
+
+
+class Items(list[Record]):
+    """The records of a list's items."""
+
+
 class Converter:
     """Bodies pass through as they are, unless there is a `store` to say what is kept of them."""
 
@@ -50,7 +58,11 @@ class Converter:
         self._systems, self._cluster, self._store = systems, cluster, store
         self._kinds: dict[tuple[str, str], list[tuple[str, str]]] = {}
         self.unfolded: Counter[str] = Counter()
-        self.watch_errors: Counter[str] = Counter()
+        self.watch_errors: list[str] = []
+
+    def plain(self) -> "Converter":
+        """One for a look ahead, which leaves this one and its `store` as they are."""
+        return Converter(self._systems, self._cluster)
 
     def read(self, text: bytes) -> Sequence[Record]:
         """The records of one JSON document. Raises ValueError with the cause."""
@@ -62,7 +74,7 @@ class Converter:
             try:
                 document = _decode(text)
             except msgspec.ValidationError:
-                raise ValueError(_NOT_KUBERNETES) from None
+                raise NotKubernetes(_NOT_KUBERNETES) from None
             if isinstance(document, list):
                 return self._items(document, "", "")
             if document.v is not None and document.api_version is None:
@@ -91,15 +103,15 @@ class Converter:
                 raise ValueError(f"there is no partition {record.partition}")
         elif not record.cluster:
             record.cluster = self._cluster
-        return (self._store(record) if self._store else record,)
+        return Exported([self._store(record) if self._store else record])
 
     def _event(self, event: _Document) -> Sequence[Record]:
         if type(event.type) is not str or not event.object:
-            raise ValueError(_NOT_KUBERNETES)
+            raise NotKubernetes(_NOT_KUBERNETES)
         if record_type := _EVENTS.get(event.type):
             return self._object(record_type, event.object)
         if event.type == "ERROR":
-            self.watch_errors[_message(bytes(event.object))] += 1
+            self.watch_errors.append(_message(bytes(event.object)))
         elif event.type != "BOOKMARK":
             raise ValueError(f"a watch event's type is {event.type[:40]!r}, not one of {', '.join(_EVENTS)}")
         return ()
@@ -107,7 +119,7 @@ class Converter:
     def _items(self, items: list[Raw], api_version: str, kind: str) -> Sequence[Record]:
         """The API server leaves the type out of the items of a built-in kind's list."""
         typed = orjson.dumps({"apiVersion": api_version, "kind": kind})[:-1] + b","
-        made: list[Record] = []
+        made = Items()
         for index, item in enumerate(items):
             try:
                 document = _decode(item)
@@ -154,7 +166,7 @@ class Converter:
 
     def _match(self, api_version: str, name: str) -> list[tuple[str, str]]:
         if not (api_version and name):
-            raise ValueError(_NOT_KUBERNETES)
+            raise NotKubernetes(_NOT_KUBERNETES)
         group, _, version = api_version.rpartition("/")
         matches = ((system.name, system.match(group, version, name)) for system in self._systems.values())
         return [(system, kind.id) for system, kind in matches if kind]

@@ -16,12 +16,16 @@ _OPENS_A_LIST = re.compile(rb'\s*\[|(?:(?!"name").){0,4096}?"items"\s*:', re.DOT
 T = TypeVar("T")
 
 
+class NotKubernetes(ValueError):
+    """A document is about something else."""
+
+
 class Fault(Exception):
     """Something is wrong at a line of a file."""
 
     def __init__(self, line: int, cause: object) -> None:
         super().__init__(cause)
-        self.line = line
+        self.line, self.foreign = line, isinstance(cause, NotKubernetes)
 
 
 class Unfinished(Fault):
@@ -47,8 +51,8 @@ def too_large(line: int) -> Fault:
     return Fault(line, f"a document is over the limit of {MAX_DOCUMENT_BYTES >> 30} GiB: list fewer objects at a time")
 
 
-def json_documents(lines: Iterable[bytes], read: Callable[[bytes], Iterable[T]]) -> Iterator[T]:
-    """All that `read` makes of each document. It raises ValueError, as msgspec does if given anything else."""
+def json_documents(lines: Iterable[bytes], read: Callable[[bytes], T]) -> Iterator[T]:
+    """What `read` makes of each document. It raises ValueError, as msgspec does if given anything else."""
     numbered = enumerate(lines, 1)
     for number, line in numbered:
         if len(line) > MAX_DOCUMENT_BYTES:
@@ -59,11 +63,11 @@ def json_documents(lines: Iterable[bytes], read: Callable[[bytes], Iterable[T]])
             if type(error) not in (msgspec.DecodeError, UnicodeDecodeError):
                 raise _located(error, number, line) from None
         else:
-            yield from made
+            yield made
             continue
         for start, text in _gather(number, line, numbered):
             try:
-                yield from read(text)
+                yield read(text)
             except ValueError as error:
                 raise _located(error, start, text) from None
 

@@ -1,103 +1,132 @@
 """The log in files: whatever kubectl prints, and exports."""
 
-import codecs
 import io
-import json
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
-from isal import igzip, isal_zlib
+from isal import igzip
 
+from streams.clock import now_ms
 from streams.errors import UserError
-from streams.files.convert import Converter
-from streams.files.documents import MAX_DOCUMENT_BYTES, Fault, Unfinished, json_documents
+from streams.files import ordering
+from streams.files.convert import Converter, Exported
+from streams.files.dates import Dates
+from streams.files.reading import BUFFER_BYTES, STANDARD_STREAM, Foreign, read_documents
+from streams.files.spool import Spool
 from streams.sequence import codec
-from streams.sequence.records import Record
+from streams.sequence.records import FORMAT, Heartbeat, Record
 
 log = logging.getLogger(__name__)
 
-STANDARD_STREAM = Path("-")
-_BUFFER_BYTES = 256 << 10
-_GzipDataError: Any = isal_zlib.error  # Its stubs declare an instance.
+SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml")
+_MAX_OPEN_FILES = 100  # Some systems allow a process only 256.
+
+
+def files_in(path: Path) -> list[Path]:
+    """A file itself, or the JSON and YAML files at any depth of a folder. Hidden ones are left out."""
+    if path == STANDARD_STREAM or not path.is_dir():
+        return [path]
+    files = [
+        each
+        for each in path.rglob("*")
+        if each.name.lower().removesuffix(".gz").endswith(SUFFIXES)
+        and not any(part.startswith(".") for part in each.relative_to(path).parts)
+        and each.is_file()
+    ]
+    if not files:
+        raise UserError(f"{path}: the folder has no file whose name ends in {', '.join(SUFFIXES)}")
+    return files
 
 
 def read_records(
-    paths: Iterable[Path], converter: Converter, advance: Callable[[int], object] = int
+    paths: Sequence[Path], converter: Converter, advance: Callable[[int], object] = int, as_of: int | None = None
 ) -> Iterator[Record]:
-    """File after file. `advance` is told how many bytes were read."""
-    for path in paths:
-        name = "standard input" if path == STANDARD_STREAM else path
-        try:
-            with _lines(path, advance) as lines:
-                yield from _records(lines, converter)
-        except Unfinished as cut:
-            log.warning("%s, line %d: %s", name, cut.line, cut)
-        except Fault as fault:
-            raise UserError(f"{name}, line {fault.line}: {fault}") from None
-        except (EOFError, igzip.BadGzipFile, _GzipDataError) as error:
-            raise UserError(f"{name}: the gzip data is damaged or incomplete ({error})") from None
-        except UnicodeError as error:
-            raise UserError(f"{name}: the text cannot be decoded ({error}): save the file as UTF-8") from None
-        while converter.watch_errors:
-            message, _ = converter.watch_errors.popitem()
-            log.warning("%s: the API server broke off the watch with %s, so changes may be missing", name, message)
+    """The records of files and folders, in one order however they are named.
+
+    `advance` is told how many bytes were read. With `as_of`, kubectl's output ends in a heartbeat at that time for
+    each of its systems. Unlike a watcher's heartbeats, these name no sources.
+    """
+    dates = Dates(now_ms(), as_of)
+    files = sorted({file for path in paths for file in files_in(path)})
+    exports: list[ordering.Export] = []
+    outputs: list[Iterator[Record]] = []
+    foreign: list[Foreign] = []
+    with Spool() as spool:
+        for path in files:
+            documents = read_documents(path, converter, advance)
+            try:
+                first = next(documents, ())
+            except Foreign as error:
+                if path in paths or len(foreign) + 1 == len(files):
+                    raise
+                foreign.append(error)
+                continue
+            if type(first) is not Exported:
+                records = dates.in_watch(ordering.lists_sorted(_starting_with(first, documents), dates, spool))
+                if len(outputs) >= _MAX_OPEN_FILES:
+                    records = spool.hold(records)()
+                # Taking the first record moves a list to the spool, before the next file is opened.
+                outputs.append(chain(list(islice(records, 1)), records))
+            elif len(files) > 1 and path != STANDARD_STREAM and path.is_file():
+                exports.append(_export_in(path, converter, advance))
+            else:
+                records = chain(first, chain.from_iterable(documents))
+                read = spool.hold(records) if len(files) > 1 else partial(iter, records)
+                exports.append(ordering.Export(read, read))
+        output = ordering.merged_by_time(outputs)
+        output = dates.at_end(output if as_of is None else _ending_at(as_of, output))
+        yield from _around(output, ordering.exports_in_order(exports))
+    for warning in dates.warnings():
+        log.warning("%s", warning)
+    if foreign:
+        log.warning("skipped %d files that hold no Kubernetes objects, such as %s", len(foreign), foreign[0])
     if unfolded := converter.unfolded:
         counts = ", ".join(f"{count} {kind}" for kind, count in unfolded.most_common(20))
         log.warning("skipped %d objects of kinds that no metric reads: %s", unfolded.total(), counts)
 
 
-def _records(lines: Iterator[bytes], converter: Converter) -> Iterator[Record]:
-    blank, first = 0, b""
-    for first in lines:
-        if not first.isspace():
-            break
-        blank += 1
-    if not first.strip():
-        raise Unfinished(1, "the file is empty")
-    lines = chain((b"\n" for _ in range(blank)), [first], lines)
-    if first.lstrip().startswith((b"{", b"[")):
-        return json_documents(lines, converter.read)
-    from streams.files.yaml_documents import yaml_documents
-
-    return yaml_documents(lines, converter.read)
+def _starting_with(first: Sequence[Record], rest: Iterator[Sequence[Record]]) -> Iterator[Sequence[Record]]:
+    """Unlike `chain`, this lets go of `first` when it ends, and that may be a large list."""
+    yield first
+    yield from rest
 
 
-class _Counting(io.RawIOBase):
-    def __init__(self, file: Any, advance: Callable[[int], object]) -> None:
-        self._file, self._advance = file, advance
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        size: int = self._file.readinto(buffer)
-        self._advance(size)
-        return size
+def _export_in(path: Path, converter: Converter, advance: Callable[[int], object]) -> ordering.Export:
+    return ordering.Export(
+        read=lambda: chain.from_iterable(read_documents(path, converter, advance)),
+        scan=lambda: chain.from_iterable(read_documents(path, converter.plain(), warn=False)),
+    )
 
 
-@contextmanager
-def _lines(path: Path, advance: Callable[[int], object]) -> Iterator[Iterator[bytes]]:
-    """In UTF-8. Windows PowerShell redirects output as UTF-16."""
-    with ExitStack() as stack:
-        file = sys.stdin.buffer if path == STANDARD_STREAM else stack.enter_context(path.open("rb"))
-        stream: Any = io.BufferedReader(_Counting(file, advance), _BUFFER_BYTES)
-        if stream.peek(2).startswith(b"\x1f\x8b"):
-            stream = io.BufferedReader(igzip.IGzipFile(fileobj=stream), _BUFFER_BYTES)  # type: ignore[no-untyped-call]
-        encoding = json.detect_encoding(stream.peek(4)[:4])
-        if encoding == "utf-8-sig":
-            stream.read(len(codecs.BOM_UTF8))
-        if encoding.startswith("utf-8"):
-            yield iter(partial(stream.readline, MAX_DOCUMENT_BYTES + 1), b"")
-        else:
-            text = io.TextIOWrapper(stream, encoding)
-            yield map(str.encode, iter(partial(text.readline, MAX_DOCUMENT_BYTES + 1), ""))
+def _ending_at(time: int, records: Iterable[Record]) -> Iterator[Record]:
+    shards = set()
+    for record in records:
+        shards.add((record.system, record.cluster))
+        yield record
+    if not shards:
+        raise UserError("--as-of says when kubectl's output was taken, and the files hold none")
+    for system, cluster in sorted(shards):
+        yield Heartbeat(v=FORMAT, cluster=cluster, system=system, time=time)
+
+
+def _around(output: Iterator[Record], exported: Iterator[Record]) -> Iterator[Record]:
+    """Exports stay in one piece: an object from kubectl among a watcher's events could make a change count twice."""
+    if first := next(exported, None):
+        for record in output:
+            if record.time >= first.time:
+                output = chain([record], output)
+                break
+            yield record
+        yield first
+        yield from exported
+    yield from output
 
 
 def write_records(path: Path, records: Iterable[Record]) -> int:
@@ -127,7 +156,7 @@ def writing(path: Path) -> Iterator[IO[bytes]]:
         file: Any = stack.enter_context(path.open("wb") if is_device else _replacing(path.resolve()))
         if path.suffix == ".gz":
             compressed = igzip.IGzipFile("", "wb", fileobj=file, mtime=0)  # type: ignore[no-untyped-call]
-            file = stack.enter_context(io.BufferedWriter(compressed, _BUFFER_BYTES))
+            file = stack.enter_context(io.BufferedWriter(compressed, BUFFER_BYTES))
         yield file
 
 
@@ -135,7 +164,7 @@ def writing(path: Path) -> Iterator[IO[bytes]]:
 def _replacing(path: Path) -> Iterator[IO[bytes]]:
     unfinished = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        file = unfinished.open("wb", _BUFFER_BYTES)
+        file = unfinished.open("wb", BUFFER_BYTES)
     except OSError as error:
         raise UserError(f"cannot write {path}: {error.strerror}") from None
     try:

@@ -81,7 +81,28 @@ def head_of(body: msgspec.Raw) -> Head:
 
 
 def time_of(head: Head) -> int:
-    """The newest timestamp that speaks of the past, or 0. A deadline would move the fold into the future."""
+    """The newest of `dates_of`, or 0."""
+    newest = _EPOCH
+    for time in filter(None, _timestamps(head)):
+        if newest < time < _NEVER:
+            newest = time
+    return _milliseconds(newest)
+
+
+def dates_of(head: Head) -> set[int]:
+    return {_milliseconds(time) for time in _timestamps(head) if time and _EPOCH < time < _NEVER}
+
+
+def creation_of(head: Head) -> int:
+    return _milliseconds(head.metadata.creation_timestamp or _EPOCH)
+
+
+def _milliseconds(time: datetime) -> int:
+    return round(time.timestamp() * 1000)
+
+
+def _timestamps(head: Head) -> list[datetime | None]:
+    """Those that speak of the past. A deadline would move the fold into the future."""
     metadata, status = head.metadata, head.status
     times = [metadata.creation_timestamp, head.event_time, head.last_timestamp]
     for manager in metadata.managed_fields:
@@ -97,8 +118,4 @@ def time_of(head: Head) -> int:
         for container in containers + init_containers:
             for run in container.state.values():
                 times += _values(run)
-    newest = _EPOCH
-    for time in filter(None, times):
-        if newest < time < _NEVER:
-            newest = time
-    return round(newest.timestamp() * 1000)
+    return times

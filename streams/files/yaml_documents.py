@@ -5,7 +5,7 @@ fifty times its size, overflow the C stack on deep nesting, and turn timestamps 
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -25,14 +25,14 @@ _resolver = yaml.resolver.Resolver()
 T = TypeVar("T")
 
 
-def yaml_documents(lines: Iterator[bytes], read: Callable[[bytes], Iterable[T]]) -> Iterator[T]:
+def yaml_documents(lines: Iterator[bytes], read: Callable[[bytes], T]) -> Iterator[T]:
     """All that `read` makes of each document."""
     stream = _Stream(lines)
     builder = _Builder(stream)
     try:
         for start, document in builder.documents():
             try:
-                yield from read(orjson.dumps(document))
+                yield read(orjson.dumps(document))
             except BadItem as error:
                 raise Fault(builder.item_lines[error.index], error) from None
             except (ValueError, orjson.JSONEncodeError) as error:

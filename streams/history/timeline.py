@@ -1,16 +1,11 @@
 """Time in the log. Each cluster and system has its own, and the log is not merged by time."""
 
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime, timedelta
 
+from streams.clock import timestamp as timestamp
 from streams.errors import UserError
 from streams.sequence.partitions import place_of
 from streams.sequence.records import Malformed, Record, Snapshot
-
-
-def timestamp(time: int) -> str:
-    moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(milliseconds=time)
-    return moment.isoformat(timespec="milliseconds" if time % 1000 else "seconds").replace("+00:00", "Z")
 
 
 def before_start(time: int, start: int) -> UserError:

@@ -168,7 +168,7 @@ def test_versions_that_are_not_numbers_still_tell_a_repeat(kubefold):
 
 def test_a_mistyped_year_does_not_stop_the_logs_time(pipeline, tmp_path):
     event = {"type": "ADDED", "object": experiment("e", *RUNNING, at="2926-01-01T00:00:00Z")}
-    assert "1 objects have timestamps in the future" in pipeline.run("publish", "-", input=json.dumps(event)).stderr
+    assert "Experiment ml/e is dated 2926-01-01" in pipeline.run("publish", "-", input=json.dumps(event)).stderr
     trim = "trim", "--before", "2900-01-01", "--archive"
     assert "name of a file" in pipeline.run(*trim, "-", status=2).stderr
     assert "moved 1 records" in pipeline.run(*trim, tmp_path / "archive").stdout
