@@ -33,6 +33,7 @@ _Until = Column[int | None, _TIME, "The first instant after the span, or NULL if
 
 @lru_cache(maxsize=1 << 14)
 def amount(thousandths: int) -> str:
+    thousandths = min(max(thousandths, 0), (2**63 - 1) * 1000)  # Kubernetes has no larger quantity.
     return f"{thousandths // 1000}.{thousandths % 1000:03}"
 
 
@@ -70,24 +71,27 @@ class Attempt(Row):
     name: _Name
     uid: _Uid
     created_at: _CreatedAt
-    owner_kind: _OwnerKind
-    owner_name: _OwnerName
-    labels: _Labels
-    local_queue: _LocalQueue
-    cluster_queue: Column[str, _TEXT, "The ClusterQueue that gave it quota, or else that of its LocalQueue."]
-    priority: Column[int, "BIGINT", "Its priority."]
-    priority_class: _PriorityClass
-    resources: Column[dict[str, str], f"MAP(VARCHAR, {_AMOUNT})", "What it was given, or else what it asked for."]
-    attempt: _Attempt
-    queued_at: Column[int | None, _TIME, "Its creation, or when it went back to the queue; NULL if that was not seen."]
-    reserved_at: Column[int | None, _TIME, "When it reserved quota."]
-    admitted_at: Column[int | None, _TIME, "When it was admitted."]
-    ended_at: Column[int | None, _TIME, "When it gave the quota back, or left the queue without any."]
-    outcome: Column[str, _TEXT, "`waiting`, `running`, `succeeded`, `failed`, `preempted`, `evicted` or `deleted`."]
-    reason: Column[str, _TEXT, "Kueue's reason for the outcome, or `Unwatched` if the log follows it no further."]
-    preempted_by: Column[str, _TEXT, "The Workload that it made room for, as `namespace/name`."]
-    preempted_by_uid: Column[str, _TEXT, "That Workload's uid."]
-    dispatched: Column[bool, "BOOLEAN", "It is a MultiKueue manager's copy of a job that runs in another cluster."]
+    owner_kind: _OwnerKind = ""
+    owner_name: _OwnerName = ""
+    owners: Column[tuple[str, ...], "VARCHAR[]", "Every owner that it has had, as `Kind/name`."] = ()
+    labels: _Labels = {}
+    local_queue: _LocalQueue = ""
+    cluster_queue: Column[str, _TEXT, "The ClusterQueue that gave it quota, or else that of its LocalQueue."] = ""
+    priority: Column[int, "BIGINT", "Its priority."] = 0
+    priority_class: _PriorityClass = ""
+    resources: Column[dict[str, str], f"MAP(VARCHAR, {_AMOUNT})", "What it was given, or else what it asked for."] = {}
+    attempt: _Attempt = 1
+    queued_at: Column[int | None, _TIME, "Its creation, or its return to the queue; NULL if that was not seen."] = None
+    reserved_at: Column[int | None, _TIME, "When it reserved quota."] = None
+    admitted_at: Column[int | None, _TIME, "When it was admitted."] = None
+    ended_at: Column[int | None, _TIME, "When it gave the quota back, or left the queue without any."] = None
+    outcome: Column[str, _TEXT, "`waiting`, `running`, `succeeded`, `failed`, `preempted`, `evicted` or `deleted`."] = (
+        "waiting"
+    )
+    reason: Column[str, _TEXT, "Kueue's reason for the outcome, or `Unwatched` if the log follows it no further."] = ""
+    preempted_by: Column[str, _TEXT, "The Workload that it made room for, as `namespace/name`."] = ""
+    preempted_by_uid: Column[str, _TEXT, "That Workload's uid."] = ""
+    dispatched: Column[bool, "BOOLEAN", "It is a MultiKueue manager's copy of a job that runs elsewhere."] = False
 
 
 class WaitReason(Row):

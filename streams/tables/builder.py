@@ -1,0 +1,149 @@
+"""Changes in, rows out, for one cluster and system. It does no I/O, and remembers only objects that may be alive."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import msgspec
+from msgspec import Struct
+
+from streams.sequence.changes import ENDS, Change, Gap
+from streams.sequence.records import Record
+from streams.systems import capsule, kueue, scheduler
+from streams.systems.capsule.tenants import TENANT
+from streams.systems.kueue.kinds import CLUSTER_QUEUE, COHORT, LOCAL_QUEUE
+from streams.tables import spans
+from streams.tables.coverage import Reach, Sources, kind_name
+from streams.tables.pods import Pods
+from streams.tables.rows import ChangeRow, Holding, NamespaceRow, Quota, Row, TenantRow
+from streams.tables.spans import Spans
+from streams.tables.workloads import Workloads
+
+
+class _State(Struct):
+    reach: Reach
+    changes: bool
+    workloads: Workloads = msgspec.field(default_factory=Workloads)
+    pods: Pods = msgspec.field(default_factory=Pods)
+    queues: Spans[Quota] = msgspec.field(default_factory=Spans)
+    cohorts: Spans[Quota] = msgspec.field(default_factory=Spans)
+    pools: Spans[Quota] = msgspec.field(default_factory=Spans)
+    claims: Spans[Holding] = msgspec.field(default_factory=Spans)
+    tenants: Spans[TenantRow] = msgspec.field(default_factory=Spans)
+    namespaces: Spans[NamespaceRow] = msgspec.field(default_factory=Spans)
+
+
+class Builder:
+    """For each record, `add` the sequencer's changes and gaps, and then call `advance`.
+
+    At any point between records, all the rows taken so far and the open rows together are the tables.
+    """
+
+    def __init__(self, cluster: str, system: str, *, changes: bool = True) -> None:
+        """Without `changes` that table stays empty, which saves most of the bytes."""
+        self._final: list[Row] = []
+        self._use(_State(Reach(cluster, system), changes))
+
+    def _use(self, state: _State) -> None:
+        self._state = state
+        self._spans: dict[str, list[tuple[Spans[Any], Callable[[Change], dict[str, Any]]]]] = {
+            "Namespace": [(state.namespaces, spans.namespace_labels)]
+        }
+        # Configured metrics can put the same kinds in the system `custom`, where they must not count again.
+        if state.reach.system == "kueue":
+            self._spans[CLUSTER_QUEUE.id] = [(state.queues, spans.queue_quotas)]
+            self._spans[COHORT.id] = [(state.cohorts, spans.queue_quotas)]
+        elif state.reach.system == "capsule":
+            self._spans[capsule.POOL.id] = [(state.pools, spans.pool_quotas), (state.claims, spans.pool_claims)]
+            self._spans[TENANT.id] = [(state.tenants, spans.tenant_namespaces)]
+
+    def add(self, change: Change | Gap) -> None:
+        state = self._state
+        if isinstance(change, Gap):
+            self._final.append(state.reach.gap(change))
+            return
+        if state.changes and not (change.repeat and change.type == "RESTORED"):
+            self._final.append(_change_row(change))
+        if change.type == "UNWATCHED":
+            self._drop(change, state.reach.heard, deleted=False)
+            return
+        state.reach.heard = change.time
+        if change.type != "VANISHED" and not change.emptied:
+            self._put(change)
+        if change.type in ENDS:
+            self._drop(change, change.time, deleted=True)
+
+    def advance(self, record: Record, now: int, sources: Sources) -> None:
+        """`now` and `sources` are the sequencer's, after the record."""
+        self._final += self._state.reach.advance(record, now, sources)
+
+    def take(self) -> list[Row]:
+        """The rows that have become final since the last call."""
+        final, self._final = self._final, []
+        return final
+
+    def open_rows(self) -> Iterator[Row]:
+        """The rows that may still change. Use them before the next record."""
+        state = self._state
+        yield from state.reach.open_rows()
+        yield from state.workloads.open_rows()
+        yield from state.pods.open_rows()
+        for followers in self._spans.values():
+            for each, _ in followers:
+                yield from each.open_rows()
+
+    def save(self) -> bytes:
+        """All but the final rows, so `take` those first."""
+        return msgspec.json.encode(self._state)
+
+    @classmethod
+    def restore(cls, saved: bytes) -> Self:
+        builder = cls("", "")
+        builder._use(msgspec.json.decode(saved, type=_State))
+        return builder
+
+    def _put(self, change: Change) -> None:
+        state, which = self._state, (change.system, change.kind)
+        if which == _WORKLOADS:
+            state.workloads.put(change, self._final)
+        elif which == _LOCAL_QUEUES:
+            state.workloads.put_local_queue(change)
+        elif which == _PODS:
+            self._final += state.pods.put(change)
+        for each, rows_of in self._spans.get(change.kind, ()):
+            self._final += each.put(change, rows_of(change))
+
+    def _drop(self, change: Change, time: int, *, deleted: bool) -> None:
+        state, which = self._state, (change.system, change.kind)
+        if which == _WORKLOADS:
+            state.workloads.drop(change.name, time, self._final, deleted=deleted)
+        elif which == _LOCAL_QUEUES:
+            state.workloads.cluster_queues.pop(change.name, None)
+        elif which == _PODS:
+            self._final += state.pods.drop(change.name, time, deleted=deleted)
+        for each, _ in self._spans.get(change.kind, ()):
+            self._final += each.drop(change.name, time, deleted=deleted)
+
+
+_WORKLOADS = "kueue", kueue.WORKLOAD.id
+_LOCAL_QUEUES = "kueue", LOCAL_QUEUE.id
+_PODS = "scheduler", scheduler.POD.id
+
+
+def _change_row(change: Change) -> ChangeRow:
+    namespace, _, name = change.name.rpartition("/")
+    return ChangeRow(
+        change.cluster,
+        change.system,
+        kind_name(change.kind),
+        change.kind,
+        namespace,
+        name,
+        change.uid,
+        change.time,
+        change.offset,
+        change.type,
+        change.counts,
+        change.first,
+        change.fields,
+        str(change.object, errors="replace") or None,
+    )
