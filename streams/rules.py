@@ -1,7 +1,8 @@
 """Every system that kubefold folds. Each has a topic, an agent and a table."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -21,16 +22,17 @@ class Rules:
 
     @cached_property
     def systems(self) -> Mapping[str, System]:
-        systems = (
+        built_in = (
             katib.SYSTEM,
             capsule.SYSTEM,
             kueue.system(local_queues=self.local_queues),
             nfd.SYSTEM,
             scheduler.SYSTEM,
-            custom.system(self.config),
-            sampled.system(),
         )
-        return {system.name: system for system in systems}
+        configured = custom.system(self.config)
+        owners = Counter(kind.id for system in built_in for kind in system.kinds)
+        hosts = [_hosting(system, configured, owners) for system in built_in]
+        return {system.name: system for system in (*hosts, configured, sampled.system())}
 
     def metrics(self) -> Iterator[Metric]:
         for system in self.systems.values():
@@ -50,3 +52,16 @@ class Rules:
         for path in sorted([*sources, root / "exposition/lines.py"]):
             digest.update(path.read_bytes())
         return digest.hexdigest()[:12]
+
+
+def _hosting(system: System, configured: custom.CustomSystem, owners: Mapping[str, int]) -> System:
+    """A kind is logged once, so a system also stores and folds what the configuration wants of its kinds.
+
+    Namespaces have no one owner, and so stay in `custom`.
+    """
+    guests = [guest for kind in system.kinds if owners[kind.id] == 1 for guest in configured.guests_of(kind)]
+    kinds = []
+    for kind in system.kinds:
+        wanted = {field for guest in guests if guest.host is kind for field in guest.kind.fields}
+        kinds.append(replace(kind, fields=tuple(sorted({*kind.fields, *wanted}))) if wanted else kind)
+    return replace(system, kinds=kinds, guests=guests)

@@ -15,22 +15,22 @@ from streams.worker.control import LogIdentity, Rebuild
 from tests.support.process import ROOT
 
 STORED = {
-    "record": AnyRecord,
-    "sample": Sample,
-    "checkpoint": Checkpoint,
-    "totals": Totals,
-    "control-log": LogIdentity,
-    "control-rebuild": Rebuild,
-    "binding": Binding,
-    "position": Position,
-    "known-objects": KnownObjects,
+    "record.v1": AnyRecord,
+    "sample.v1": Sample,
+    "checkpoint.v2": Checkpoint,
+    "totals.v1": Totals,
+    "control-log.v1": LogIdentity,
+    "control-rebuild.v1": Rebuild,
+    "binding.v1": Binding,
+    "position.v1": Position,
+    "known-objects.v1": KnownObjects,
 }
 
 
 def generated_files():
     header = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     files = {
-        f"schemas/{name}.v1.json": msgspec.json.format(msgspec.json.encode(header | msgspec.json.schema(type))) + b"\n"
+        f"schemas/{name}.json": msgspec.json.format(msgspec.json.encode(header | msgspec.json.schema(type))) + b"\n"
         for name, type in STORED.items()
     }
     page = subprocess.check_output([sys.executable, "-m", "streams", "metrics", "--format", "markdown"], cwd=ROOT)

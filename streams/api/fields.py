@@ -27,7 +27,7 @@ def field_name(field: Field) -> str:
 
 def parse_field(name: str) -> Field:
     try:
-        return tuple(orjson.loads(key) if key.startswith('"') else key for key in _KEY.findall(name))
+        return tuple(orjson.loads(key) if key.startswith('"') else key for key in _KEY.findall(name.removeprefix("~")))
     except orjson.JSONDecodeError:
         return (name,)
 

@@ -1,9 +1,9 @@
-"""Metric declarations, and the rows by which folds move them.
+"""Metric declarations, and the rows by which objects move them.
 
-A row is `(target, labels, amount)`. `labels` holds the label values in the declared order. A metric
+A row is `(target, labels, amount)`. `labels` is a tuple of the label values, in the declared order. A metric
 declared with `labels=None` has no fixed label names, and its rows carry `label_text(...)` instead.
 Amounts are integers, in units of 1/`scale`: sums of floats depend on their order, and a replay must
-give the same bytes.
+give the same bytes. A row that breaks these rules, or comes from the wrong function, raises `RuleError`.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
@@ -12,8 +12,14 @@ from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
 
+from streams.errors import UserError
+
 Mark = Literal["exact", "derived", "sampled"]
 Labels: TypeAlias = tuple[str, ...] | str
+
+
+class RuleError(UserError):
+    """A system uses this API in a way that would give wrong numbers. The message says how to mend it."""
 
 
 class Declaration(Struct, frozen=True, omit_defaults=True):
@@ -41,6 +47,10 @@ class Metric:
     constant: tuple[tuple[str, str], ...] = ()  # labels that every series has
     scale: int = 1
     definition: str = ""  # change it when the meaning changes: series in older snapshots are then left out
+
+    def __post_init__(self) -> None:
+        if isinstance(self.labels, str):
+            raise RuleError(f"the labels of {self.name} must be a tuple of names: write ({self.labels!r},)")
 
     def declaration(self) -> Declaration:
         buckets = self.buckets if isinstance(self, Histogram) else ()
@@ -70,7 +80,7 @@ class OwnedReading(Reading):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class StickyGauge(Metric):
-    """A gauge whose series stays, at 0, after its last row, until a `Forget`. For `Kind.holdings` only."""
+    """A gauge whose series stays, at 0, after its last row, until its `Owner` goes. For `Kind.holdings` only."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -113,14 +123,24 @@ Read: TypeAlias = Callable[[Tally, Hashable], Mapping[Any, int]]
 
 
 @dataclass(frozen=True, eq=False)
-class Forget:
-    """A row for this, from `Kind.counts`, removes every series of `metrics` with the row's values for `labels`."""
+class Owner:
+    """What some counters belong to, such as a queue or a namespace. `Kind.owns` gives its values for `labels`.
 
+    Those series of `metrics` go an hour after the owner is seen to be deleted, unless one of that name is back.
+    Kinds are read in any order, so the hour lets late changes count. It also lets Prometheus see the last increase.
+    """
+
+    name: str  # Snapshots know it by this.
     labels: tuple[str, ...]
     metrics: tuple[Metric, ...]
 
+    def __post_init__(self) -> None:
+        for metric in self.metrics:
+            if not set(self.labels) <= set(metric.labels or ()):
+                raise RuleError(f"{metric.name} lacks a label of its owner, which has {', '.join(self.labels)}")
 
-Row: TypeAlias = tuple[Metric | Tally | Forget, Any, Any]
+
+Row: TypeAlias = tuple[Metric | Tally, Any, Any]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,18 +1,20 @@
 """What a system declares: its kinds, and how their objects move its metrics."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import msgspec
 
 from streams.api import views
-from streams.api.metrics import Declaration, Forget, Join, Metric, Read, Row, Tally
-from streams.sequence.records import ObjectRecord
+from streams.api.metrics import Declaration, Join, Metric, Owner, Read, Row, Tally
 
 KNOWN_KINDS = Tally("known kinds")
 """Has the group `Kind.id` once the log holds a list or an object of that kind: until then, 0 is a guess."""
+
+NOW = Tally("the log's time")
+"""Its group None has one member, the time in milliseconds. It is for joins whose rows expire."""
 
 
 class Facts(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -33,12 +35,12 @@ class Context:
 
     read: Read  # of tallies fed by `holdings`; those fed by `gauges` lag behind
     find: Callable[[str, str], Any] = lambda kind_id, uid: None  # the facts of another live object
-    record_type: type[ObjectRecord] = ObjectRecord  # of the record that `read` is given
-    time: int = 0  # the fold's time, in milliseconds
+    event: Literal["ADDED", "MODIFIED", "DELETED", ""] = ""  # empty if no watch saw what happened, as in a list
+    time: int = 0  # the log's time, in milliseconds
     live: int = 0  # equal and non-zero for events that one unbroken watch saw as they happened
     memo: Any = None  # of the object's previous version
     repeat: bool = False  # this very version has been read before, and `memo` is from that reading
-    kept: Collection[str] | None = None  # of a user's kind, the fields that this version holds; None: all
+    fields: tuple[str, ...] = ()  # those that this version holds; empty if nothing was left out
     invalid: bool = False  # `read` sets it to have the object counted as invalid
 
 
@@ -48,7 +50,7 @@ def _no_rows(*_: object) -> Iterable[Row]:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Kind(Generic[V, F]):
-    """One kind of object. All five functions are pure."""
+    """One kind of object. Its functions are pure."""
 
     group: str
     name: str
@@ -71,6 +73,8 @@ class Kind(Generic[V, F]):
     """Rows of a live object that take effect at once: integrals, sticky gauges, tallies that `counts` reads."""
     counts: Callable[[F | None, F | None, Context], Iterable[Row]] = _no_rows
     """The rows for a change from one state to the next. None is before creation, or after deletion."""
+    owns: Callable[[F], Sequence[tuple[Owner, tuple[str, ...]]]] | None = None
+    """The owners that exist for as long as this object does, each with its label values."""
 
     @cached_property
     def id(self) -> str:
@@ -82,23 +86,26 @@ class Kind(Generic[V, F]):
     def decode(self) -> Callable[[msgspec.Raw], V]:
         return views.decoder(self.view).decode
 
+    @cached_property
+    def memo_type(self) -> Any:
+        """None if the facts have no memo."""
+        return next((field.type for field in msgspec.structs.fields(self.facts) if field.name == "memo"), None)
+
 
 AnyKind = Kind[Any, Any]
 
 
-def unfolded_kind(kind_id: str) -> AnyKind:
-    """For a kind in the log that these rules do not read. Its objects are tracked, so snapshots keep them."""
-    nothing = Facts()
-    return Kind(
-        group="",
-        name=kind_id,
-        plural="",
-        versions=(),
-        store=dict,
-        view=views.View,
-        facts=Facts,
-        read=lambda view, context: nothing,
-    )
+class Guest(NamedTuple):
+    """The configured metrics on one version of a kind that a built-in system logs. They read that system's records."""
+
+    host: AnyKind
+    kind: AnyKind  # as the system `custom` would log it
+    system: "System"  # `custom`, which declares the metrics
+    label: str  # names the kind in the metrics of health
+
+    @property
+    def id(self) -> str:
+        return self.kind.id
 
 
 @dataclass(eq=False, kw_only=True)
@@ -110,7 +117,8 @@ class System:
     kinds: Sequence[AnyKind]
     metrics: Sequence[Metric]
     joins: Sequence[Join] = ()
-    forgets: Sequence[Forget] = ()
+    owners: Sequence[Owner] = ()
+    guests: Sequence[Guest] = ()  # `Rules` fills these in from the configuration
     opt_in: bool = False  # watched only when `--systems` names it
     wildcard_groups: Sequence[str] = ()  # API groups in which `match` finds more than `kinds`
 

@@ -12,6 +12,8 @@ from typing import Annotated, Any, Union, get_args, get_origin
 import msgspec
 
 Time = Annotated[datetime, msgspec.Meta(tz=True)]
+# Milliseconds since the Unix epoch. The upper bound is the year 3000, so that any accepted time is a valid date.
+Millis = Annotated[int, msgspec.Meta(ge=0, le=32_503_680_000_000)]
 
 
 class View(msgspec.Struct, rename="camel", gc=False):

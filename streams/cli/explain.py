@@ -18,6 +18,7 @@ from streams.history.explain import Explainer
 from streams.history.selector import Selector
 from streams.history.text import aligned, printable
 from streams.history.timeline import timestamp, until
+from streams.sequence.sequencer import changes
 
 
 @click.command()
@@ -65,9 +66,9 @@ def history(wanted: str, namespace: str | None, output_format: str, log: source.
     if not (kind and name) or "/" in name:
         raise UserError(f"{wanted!r} is not KIND/NAME, such as workload/train-1; the namespace goes in --namespace")
     object_history = ObjectHistory(log.rules.systems, kind, name, namespace)
-    lives = object_history.lives(log.records())
-    kinds = [*object_history.kinds, *(each for system in log.rules.systems.values() for each in system.kinds)]
-    known = sorted({spelling for each in kinds for spelling in spellings(each)})
+    lives = object_history.lives(changes(log.records()))
+    declared = [spellings(each.id, each.plural) for system in log.rules.systems.values() for each in system.kinds]
+    known = sorted(set().union(*declared, *object_history.spellings.values()))
     if kind.lower() not in known:
         near = get_close_matches(kind.lower(), known, 1)
         hint = f"did you mean {near[0]}?" if near else "write its full name, and give the --config for one of your own"

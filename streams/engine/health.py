@@ -1,7 +1,10 @@
 """The metrics that say how far the others can be trusted. They too follow from the log alone."""
 
-from streams.api.metrics import Counter, Reading, Row
-from streams.sequence.records import Source
+import logging
+import traceback
+from pathlib import Path
+
+from streams.api.metrics import Counter, Gauge, Metric, Reading, RuleError
 
 _SOURCE = ("system", "resource", "scope")
 
@@ -27,13 +30,24 @@ GAPS = Reading(
 )
 KNOWN_SINCE = Reading(
     "kubefold_field_known_since_timestamp_seconds",
-    "Time from which the log holds this field of a configured kind. Metrics that read it start then.",
+    "Time from which the log holds every change of this field of a configured kind. Metrics that read it start then.",
     (*_SOURCE, "field"),
     scale=1000,
+    pick=min,
 )
 INVALID = Counter(
     "kubefold_invalid_objects_total",
     "Object versions with a wrongly typed field or an unparsable value. That field is read as absent.",
+    ("system", "kind"),
+)
+SET_ASIDE = Counter(
+    "kubefold_set_aside_records_total",
+    "Records on which a fold raised an exception. They stay in the log, and their object has no series until its next.",
+    ("system", "kind"),
+)
+FAILING = Gauge(
+    "kubefold_failing_objects",
+    "Live objects whose gauges are missing, since working them out raises an exception. A join has no kind.",
     ("system", "kind"),
 )
 MALFORMED = Reading(
@@ -48,16 +62,22 @@ WITHHELD = Reading(
     ("family",),
 )
 
-METRICS = (CURRENT, WATCHED, UNWATCHED, GAPS, KNOWN_SINCE, INVALID, MALFORMED, WITHHELD)
+# It is never served: `exposition.tables.families` reads it, so that a kind that is logged twice counts once.
+IN_CUSTOM = Gauge("kubefold_kind_in_custom", "A kind that this cluster's partition of `custom` has.", ("kind",))
+
+METRICS = (CURRENT, WATCHED, UNWATCHED, GAPS, KNOWN_SINCE, INVALID, SET_ASIDE, FAILING, MALFORMED, WITHHELD)
+ALL = frozenset({*METRICS, IN_CUSTOM})
+ACCUMULATING: dict[str, Metric] = {INVALID.name: INVALID, SET_ASIDE.name: SET_ASIDE}
+
+_reported: set[tuple[type, str, int | None]] = set()
 
 
-def source_rows(system: str, source: Source) -> list[Row]:
-    if not source.reported:
-        return []
-    labels = (system, source.resource, source.scope)
-    rows: list[Row] = [(WATCHED, labels, int(source.state == "watching")), (GAPS, labels, source.gaps)]
-    if source.current:
-        rows.append((CURRENT, labels, source.current))
-    if source.state != "watching":
-        rows.append((UNWATCHED, (*labels, source.state), 1))
-    return rows + [(KNOWN_SINCE, (*labels, field), since) for field, since in source.kept.items()]
+def report(error: Exception, subject: str = "an object") -> None:
+    """Log a system's failure once for each line that raises, since the same may happen at every event."""
+    if isinstance(error, RuleError):
+        raise error
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    if (place := (type(error), frame.filename, frame.lineno)) not in _reported:
+        _reported.add(place)
+        where = f"{Path(frame.filename).name}:{frame.lineno}"
+        logging.getLogger(__name__).warning("%s is set aside, since folding it raised %r at %s", subject, error, where)

@@ -1,100 +1,86 @@
-"""All the series of one cluster and system, kept up to date row by row."""
+"""The series of one engine, kept up to date row by row."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import zip_longest
-from typing import Any
+from typing import Any, Literal
 
 from streams.api import metrics
-from streams.api.metrics import Forget, Join, Labels, Metric, Row, Tally
-from streams.engine import stores
-from streams.engine.stores import AccumulatingStore, Clock, Store, TallyStore, Value
+from streams.api.metrics import Declaration, Join, Labels, Metric, Owner, Row, RuleError, Tally
+from streams.api.system import System
+from streams.engine import health, stores
+from streams.engine.expiry import Expiry
+from streams.engine.stores import NEVER, AccumulatingStore, Clock, Store, TallyStore, Value
 
 Group = tuple[Tally, Hashable]
+Role = Literal["Kind.gauges", "Kind.holdings", "Kind.counts", "Join.rows"]
+"""The function that gave some rows."""
+Totals = tuple[Declaration, Iterable[tuple[Labels, list[int]]]]
+"""Numbers that do not follow from the live objects, and so have to be stored."""
+
+_TARGETS: dict[Role, tuple[type, ...]] = {
+    "Kind.gauges": (metrics.Gauge, metrics.Reading, Tally),
+    "Kind.holdings": (metrics.Gauge, metrics.Reading, Tally, metrics.StickyGauge, metrics.Integral),
+    "Kind.counts": (metrics.Counter, metrics.Histogram),
+    "Join.rows": (metrics.Gauge, metrics.Reading),
+}
 _NO_MEMBERS: Mapping[Any, int] = {}
 
 
-class _ForgetIndex:
-    """Knows the series of each owner, so that forgetting one costs no scan of the others."""
+class _OnDemand(dict[Any, Any]):
+    """Sampled and configured metrics appear at run time, so each store is made on first use."""
 
-    def __init__(self, forget: Forget) -> None:
-        self._forget = forget
-        self._owned: dict[Labels, set[tuple[AccumulatingStore, Labels]]] = defaultdict(set)
+    def __init__(self, make: Callable[[Any], Any]) -> None:
+        self._make = make
 
-    def note(self, store: AccumulatingStore, labels: Labels) -> None:
-        names = store.metric.labels or ()
-        owner = tuple([labels[names.index(name)] for name in self._forget.labels])
-        self._owned[owner].add((store, labels))
-
-    def add(self, owner: Labels, amount: object) -> None:
-        for store, labels in self._owned.pop(owner, ()):
-            store.forget(labels)
-
-
-class _Stores(dict[Any, Any]):
-    """Makes each target's store on first use, since sampled and configured metrics appear at run time."""
-
-    def __init__(self, clock: Clock, forgets: Sequence[Forget]) -> None:
-        self._clock = clock
-        self._forgets = forgets
-
-    def __missing__(self, target: Metric | Tally | Forget) -> Any:
-        store = self[target] = self._new(target)
-        if isinstance(store, AccumulatingStore):
-            indexes = [self[forget] for forget in self._forgets if target in forget.metrics]
-
-            def note(labels: Labels) -> None:
-                for index in indexes:
-                    index.note(store, labels)
-
-            store.on_new_series = note
-        return store
-
-    def _new(self, target: Metric | Tally | Forget) -> Any:
-        match target:
-            case Tally():
-                return TallyStore()
-            case Forget():
-                return _ForgetIndex(target)
-            case metrics.Reading():
-                return stores.ReadingStore(target)
-            case metrics.Counter():
-                return stores.CounterStore(target)
-            case metrics.Histogram():
-                return stores.HistogramStore(target)
-            case metrics.StickyGauge():
-                return stores.StickyStore(target, self._clock)
-            case metrics.Integral():
-                return stores.IntegralStore(target, self._clock)
-        return stores.GaugeStore(target)
+    def __missing__(self, key: Any) -> Any:
+        return self.setdefault(key, self._make(key))
 
 
 class SeriesSet:
-    def __init__(self, joins: Sequence[Join] = (), forgets: Sequence[Forget] = ()) -> None:
+    def __init__(self, system: System, failure: Row) -> None:
+        """`failure` stands in for the rows of a join that raises."""
         self.clock = Clock()
-        self._stores = _Stores(self.clock, forgets)
-        self._joins = joins
+        self.expiries = {owner: Expiry(owner, self.clock) for owner in system.owners}
+        self._system, self._failure = system, failure
+        self._stores = _OnDemand(self._new_store)
+        self._stores_for = {role: _OnDemand(partial(self._store_in_role, role)) for role in _TARGETS}
         self._joined: dict[tuple[Join, Hashable], tuple[list[Row], set[Group]]] = {}
         self._readers: dict[Group, set[tuple[Join, Hashable]]] = defaultdict(set)
         self._drained_at = 0
 
-    def add(self, rows: Iterable[Row]) -> None:
-        store_of = self._stores
-        for target, labels, amount in rows:
-            store_of[target].add(labels, amount)
+    def add(self, role: Role, rows: Iterable[Row]) -> None:
+        store_of, row = self._stores_for[role], None
+        try:
+            for row in rows:
+                target, labels, amount = row
+                store_of[target].add(labels, amount)
+        except (TypeError, ValueError) as error:
+            raise _bad_row(role, row, error) from error
 
-    def replace(self, old: Sequence[Row], new: Sequence[Row]) -> None:
+    def replace(self, role: Role, old: Sequence[Row], new: Sequence[Row]) -> None:
         """Rows that stay in their place are left alone, so that their series are not published again."""
-        store_of = self._stores
         if not old:
-            self.add(new)
+            self.add(role, new)
             return
-        for was, now in zip_longest(old, new):
-            if was != now:
-                if was:
-                    store_of[was[0]].remove(was[1], was[2])
-                if now:
-                    store_of[now[0]].add(now[1], now[2])
+        store_of, now = self._stores_for[role], None
+        try:
+            for was, now in zip_longest(old, new):
+                if was != now:
+                    if was:
+                        store_of[was[0]].remove(was[1], was[2])
+                    if now:
+                        target, labels, amount = now
+                        store_of[target].add(labels, amount)
+        except (TypeError, ValueError) as error:
+            raise _bad_row(role, now, error) from error
+
+    def expire(self) -> None:
+        """Call it once the clock has reached its alarm."""
+        self.clock.alarm = NEVER
+        for expiry in self.expiries.values():
+            expiry.expire()
 
     def read(self, tally: Tally, group: Hashable) -> Mapping[Any, int]:
         members: Mapping[Any, int] = self._stores[tally].groups.get(group, _NO_MEMBERS)
@@ -105,7 +91,7 @@ class SeriesSet:
         stale: set[tuple[Join, Hashable]] = set()
         for tally, store in self._stores.items():
             if isinstance(store, TallyStore):
-                joins = [join for join in self._joins if join.over is tally]
+                joins = [join for join in self._system.joins if join.over is tally]
                 for group in store.dirty:
                     stale.update([(join, group) for join in joins], self._readers.get((tally, group), ()))
                 store.dirty = set()
@@ -136,12 +122,50 @@ class SeriesSet:
             if chosen := store.cells if everything else dirty:
                 yield store.metric, store.series(chosen)
 
-    def accumulating(self) -> list[AccumulatingStore]:
+    def totals(self) -> Iterator[Totals]:
+        yield from ((store.metric.declaration(), store.dump()) for store in self._accumulating())
+        yield from ((_declaration(owner), expiry.dump()) for owner, expiry in self.expiries.items())
+
+    def load(self, stored: Declaration, series: Iterable[tuple[Labels, list[int]]]) -> bool:
+        """Call it after the live objects have added their rows. False if nothing has the meaning of `stored`."""
+        metric = health.ACCUMULATING.get(stored.name) or self._system.adopt(stored)
+        expiry = next((each for owner, each in self.expiries.items() if _declaration(owner) == stored), None)
+        target = self._stores[metric] if metric else expiry
+        if not isinstance(target, AccumulatingStore | Expiry):
+            return False
+        for labels, numbers in series:
+            target.load(labels, numbers)
+        return True
+
+    def forget_totals(self) -> None:
+        for store in self._accumulating():
+            for labels in list(store.cells):
+                store.forget(labels)
+        for expiry in self.expiries.values():
+            expiry.clear()
+
+    def _accumulating(self) -> list[AccumulatingStore]:
         return [store for store in self._stores.values() if isinstance(store, AccumulatingStore)]
 
-    def load(self, metric: Metric, series: Iterable[tuple[Labels, list[int]]]) -> None:
-        for labels, numbers in series:
-            self._stores[metric].load(labels, numbers)
+    def _store_in_role(self, role: Role, target: Metric | Tally) -> Any:
+        if not isinstance(target, _TARGETS[role]):
+            right = " or ".join(each for each, types in _TARGETS.items() if isinstance(target, types))
+            if not right:
+                raise TypeError("a row starts with a metric or a tally")
+            raise RuleError(f"{role} gave a row of {target.name}, a {type(target).__name__}: that belongs in {right}")
+        return self._stores[target]
+
+    def _new_store(self, target: Metric | Tally) -> Any:
+        if isinstance(target, Tally):
+            return TallyStore()
+        is_declared = target in health.ALL or target in self._system.metrics
+        if not (is_declared or self._system.adopt(target.declaration())):
+            raise RuleError(f"{target.name} has rows, but is not in the `metrics` of the system {self._system.name}")
+        store = stores.store_for(target, self.clock)
+        if isinstance(store, AccumulatingStore):
+            owned = [expiry for owner, expiry in self.expiries.items() if target in owner.metrics]
+            store.listeners = [expiry.note_series for expiry in owned]
+        return store
 
     def _rejoin(self, key: tuple[Join, Hashable]) -> None:
         join, group = key
@@ -154,14 +178,32 @@ class SeriesSet:
             return self.read(tally, group)
 
         if read(join.over, group):
-            rows = list(join.rows(group, read))
+            rows = rows_or(self._failure, join.rows, group, read)
             self._joined[key] = rows, groups
         else:
             groups.clear()
-        self.replace(old_rows, rows)
+        self.replace("Join.rows", old_rows, rows)
         for gained in groups - old_groups:
             self._readers[gained].add(key)
         for lost in old_groups - groups:
             self._readers[lost].discard(key)
             if not self._readers[lost]:
                 del self._readers[lost]
+
+
+def rows_or(failure: Row, function: Callable[..., Iterable[Row]], *arguments: object) -> list[Row]:
+    """Gauges are worked out whenever someone looks, so a failure must show in a way that does not depend on when."""
+    try:
+        return list(function(*arguments))
+    except Exception as error:
+        health.report(error)
+        return [failure]
+
+
+def _declaration(owner: Owner) -> Declaration:
+    return Declaration(owner.name, "expiry", labels=owner.labels)
+
+
+def _bad_row(role: Role, row: Any, error: Exception) -> RuleError:
+    shown = (getattr(row[0], "name", row[0]), *row[1:]) if type(row) is tuple and row else row
+    return RuleError(f"{role} gave {shown!r}, which is not (metric, tuple of labels, integer): {error}")

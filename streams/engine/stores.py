@@ -3,9 +3,11 @@
 from bisect import bisect_left
 from collections import Counter as Multiset
 from collections.abc import Callable, Hashable, Iterable, Iterator, MutableMapping
+from operator import index
 from typing import Any, NamedTuple
 
-from streams.api.metrics import Histogram, Labels, Metric, OwnedReading, Reading
+from streams.api import metrics
+from streams.api.metrics import Histogram, Labels, Metric, OwnedReading, Reading, RuleError
 
 
 class Distribution(NamedTuple):
@@ -14,6 +16,8 @@ class Distribution(NamedTuple):
 
 
 Value = float | Distribution
+NEVER = 1 << 62
+_TEXT = frozenset({str})
 
 
 def _scaled(amount: int, scale: int) -> float:
@@ -22,12 +26,13 @@ def _scaled(amount: int, scale: int) -> float:
 
 
 class Clock:
-    """A fold's time: the highest receive time that it has seen, in milliseconds."""
+    """The log's time, in milliseconds, for the stores that multiply by it."""
 
-    __slots__ = ("now",)
+    __slots__ = ("alarm", "now")
 
     def __init__(self) -> None:
         self.now = 0
+        self.alarm = NEVER  # when the next series expire
 
 
 class _ByOwner(MutableMapping[Any, Any]):
@@ -75,7 +80,16 @@ class Store:
         raise NotImplementedError
 
     def remove(self, labels: Labels, amount: Any) -> None:
-        raise TypeError(f"{self.metric.name} only accumulates: its rows belong in Kind.counts")
+        raise NotImplementedError
+
+    def check_labels(self, labels: Any) -> None:
+        """Called for each new series."""
+        names = self.metric.labels
+        if names is None:
+            return
+        if type(labels) is not tuple or len(labels) != len(names) or not _TEXT.issuperset(map(type, labels)):
+            wanted = f"a tuple of {len(names)} strings ({', '.join(names)})"
+            raise RuleError(f"the labels in a row of {self.metric.name} must be {wanted}, not {labels!r}")
 
     def value(self, cell: Any) -> Value:
         raise NotImplementedError
@@ -89,10 +103,13 @@ class Store:
 
 
 class GaugeStore(Store):
-    """A cell packs the sum above the number of rows, which halves the time and memory of a pair."""
+    """A cell is one integer: the sum in its high bits, and the number of rows in the low 32. A pair costs double."""
 
     def add(self, labels: Labels, amount: int) -> None:
-        self.cells[labels] = self.cells.get(labels, 0) + (amount << 32) + 1
+        cell = self.cells.get(labels, 0)
+        if not cell:
+            self.check_labels(labels)
+        self.cells[labels] = cell + (amount << 32) + 1
         self.dirty[labels] = None
 
     def remove(self, labels: Labels, amount: int) -> None:
@@ -114,7 +131,8 @@ class ReadingStore(Store):
     def add(self, labels: Labels, amount: float) -> None:
         cell = self.cells.get(labels)
         if cell is None:
-            self.cells[labels] = amount
+            self.check_labels(labels)
+            self.cells[labels] = amount + 0  # Adding fails for anything but a number.
         else:
             if type(cell) is not Multiset:
                 cell = self.cells[labels] = Multiset([_findable(cell)])
@@ -153,7 +171,7 @@ class AccumulatingStore(Store):
 
     def __init__(self, metric: Metric) -> None:
         super().__init__(metric)
-        self.on_new_series: Callable[[Labels], None] = lambda labels: None
+        self.listeners: list[Callable[[AccumulatingStore, Labels], None]] = []  # of new series
 
     def forget(self, labels: Labels) -> None:
         self.cells.pop(labels, None)
@@ -163,15 +181,22 @@ class AccumulatingStore(Store):
         return iter(self.cells.items())
 
     def load(self, labels: Labels, numbers: list[int]) -> None:
+        if len(numbers) != self.width:
+            raise ValueError(f"a stored series of {self.metric.name} has {len(numbers)} numbers")
         self._cell(labels)[:] = numbers
 
     def _cell(self, labels: Labels) -> list[int]:
         cell: list[int] | None = self.cells.get(labels)
         if cell is None:
+            self.check_labels(labels)
             cell = self.cells[labels] = [0] * self.width
-            self.on_new_series(labels)
+            self._announce(labels)
         self.dirty[labels] = cell
         return cell
+
+    def _announce(self, labels: Labels) -> None:
+        for listener in self.listeners:
+            listener(self, labels)
 
     width = 1
 
@@ -181,7 +206,7 @@ class CounterStore(AccumulatingStore):
         if amount is None:
             self.forget(labels)
         else:
-            (self.dirty.get(labels) or self._cell(labels))[0] += amount
+            (self.dirty.get(labels) or self._cell(labels))[0] += index(amount)
 
     def value(self, cell: list[int]) -> Value:
         return _scaled(cell[0], self.metric.scale)
@@ -223,11 +248,11 @@ class StickyStore(AccumulatingStore):
     def add(self, labels: Labels, amount: int) -> None:
         cell = self.dirty.get(labels) or self._cell(labels)
         cell[_ROWS] += 1
-        cell[_SUM] += amount
+        cell[_SUM] += index(amount)
         cell[_OFFSET] -= amount * self._clock.now
         if not cell[_KEPT]:
             cell[_KEPT] = 1
-            self.on_new_series(labels)
+            self._announce(labels)
 
     def remove(self, labels: Labels, amount: int) -> None:
         cell = self.dirty.get(labels) or self._cell(labels)
@@ -252,9 +277,9 @@ class StickyStore(AccumulatingStore):
 
     def load(self, labels: Labels, numbers: list[int]) -> None:
         """Call it after the live objects have added their rows."""
+        kept, area = numbers
         cell = self._cell(labels)
-        cell[_KEPT], area = numbers
-        cell[_OFFSET] = area - cell[_SUM] * self._clock.now
+        cell[_KEPT], cell[_OFFSET] = kept, area - cell[_SUM] * self._clock.now
 
     def _area(self, cell: list[int]) -> int:
         """The sum's integral up to now. It is linear in time, so passing time costs nothing."""
@@ -289,3 +314,18 @@ class TallyStore:
 
     def remove(self, labels: tuple[Hashable, Hashable], amount: int) -> None:
         self.add(labels, -amount)
+
+
+def store_for(metric: Metric, clock: Clock) -> Store:
+    match metric:
+        case metrics.Reading():
+            return ReadingStore(metric)
+        case metrics.Counter():
+            return CounterStore(metric)
+        case metrics.Histogram():
+            return HistogramStore(metric)
+        case metrics.StickyGauge():
+            return StickyStore(metric, clock)
+        case metrics.Integral():
+            return IntegralStore(metric, clock)
+    return GaugeStore(metric)

@@ -30,7 +30,7 @@ class Family(msgspec.Struct, frozen=True):
     upstream: bool = False
 
 
-class Patch(msgspec.Struct):
+class Patch(msgspec.Struct, omit_defaults=True):
     """Changes to one section of a family: the series that one cluster and system gives it.
 
     A series' text is split in two. The head names it, and is the start of no other; the tail has its
@@ -41,13 +41,20 @@ class Patch(msgspec.Struct):
     family: Family
     section: str
     series: dict[str, str | None]
+    # The cluster, and the `Guest.id` of a guest's series; in `health.IN_CUSTOM`, that of the guest whom it displaces.
+    guest: tuple[str, str] | None = None
 
 
 def patches(changes: Iterable[Changed], extra_labels: Pairs = ()) -> Iterator[Patch]:
     sampled: dict[tuple[str, str], Patch] = {}
-    for metric, system, cluster, series in changes:
+    for metric, system, cluster, series, guest in changes:
         added = (*extra_labels, ("cluster", cluster)) if cluster else extra_labels
         family = Family(metric.name, metric.type, metric.help, metric.upstream)
+        if metric is health.IN_CUSTOM:
+            for each in series:
+                kind = each[0][0]
+                yield Patch(family, f"{cluster} {kind}", _write({}, metric, added, [each]), (cluster, kind))
+            continue
         for some in pages(series, _PATCH_SERIES):
             # Malformed records belong to no cluster, and each partition counts its own.
             section = f"{some[0][0][1] if metric is health.MALFORMED else cluster} {system}"
@@ -55,6 +62,8 @@ def patches(changes: Iterable[Changed], extra_labels: Pairs = ()) -> Iterator[Pa
                 section = f"{SAMPLED}{metric.type} {section}"
                 patch = sampled.setdefault((metric.name, section), Patch(family, section, {}))
                 _write(patch.series, metric, added, some)
+            elif guest:
+                yield Patch(family, f"{section} {guest}", _write({}, metric, added, some), (cluster, guest))
             else:
                 yield Patch(family, section, _write({}, metric, added, some))
     yield from sampled.values()

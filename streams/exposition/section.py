@@ -28,8 +28,8 @@ class _Block:
 
 
 class Section:
-    def __init__(self, family: Family) -> None:
-        self.family = family
+    def __init__(self, family: Family, guest: tuple[str, str] | None = None) -> None:
+        self.family, self.guest = family, guest  # see `Patch`
         self._blocks = [_Block([], [], [])]
         self._starts: list[str] = []  # the least owner that belongs in each block but the first
 

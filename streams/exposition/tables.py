@@ -24,7 +24,7 @@ class Table:
     def apply(self, changes: Iterable[Patch]) -> None:
         for patch in changes:
             key = patch.family.name, patch.section
-            section = self.sections.get(key) or self.sections.setdefault(key, Section(patch.family))
+            section = self.sections.get(key) or self.sections.setdefault(key, Section(patch.family, patch.guest))
             section.apply(patch.series)
             if not section:
                 del self.sections[key]
@@ -64,6 +64,12 @@ def families(tables: Iterable[Table], export: Export) -> list[tuple[Family, list
     for table in tables:
         for (name, key), section in table.sections.items():
             by_name[name][key] = section
+    # A kind that is logged twice counts in `custom` alone.
+    in_custom = {section.guest for section in by_name.pop(health.IN_CUSTOM.name, {}).values()}
+    for name, keyed in list(by_name.items()) if in_custom else ():
+        by_name[name] = {key: section for key, section in keyed.items() if section.guest not in in_custom}
+        if not by_name[name]:
+            del by_name[name]
     served, withheld = [], Section(Family(health.WITHHELD.name, health.WITHHELD.type, health.WITHHELD.help))
     histograms = {name for name, keyed in by_name.items() for each in keyed.values() if each.family.type == "histogram"}
     for name, keyed in sorted(by_name.items()):

@@ -57,6 +57,7 @@ class Converter:
     ) -> None:
         self._systems, self._cluster, self._store = systems, cluster, store
         self._kinds: dict[tuple[str, str], list[tuple[str, str]]] = {}
+        self._in_custom: set[str] = set()
         self.unfolded: Counter[str] = Counter()
         self.watch_errors: list[str] = []
 
@@ -103,6 +104,8 @@ class Converter:
                 raise ValueError(f"there is no partition {record.partition}")
         elif not record.cluster:
             record.cluster = self._cluster
+        if record.system == "custom" and record.cluster == self._cluster and (kind_id := getattr(record, "kind", "")):
+            self.also_to_custom(kind_id)
         return Exported([self._store(record) if self._store else record])
 
     def _event(self, event: _Document) -> Sequence[Record]:
@@ -169,7 +172,18 @@ class Converter:
             raise NotKubernetes(_NOT_KUBERNETES)
         group, _, version = api_version.rpartition("/")
         matches = ((system.name, system.match(group, version, name)) for system in self._systems.values())
-        return [(system, kind.id) for system, kind in matches if kind]
+        logged_once = {guest.id for system in self._systems.values() for guest in system.guests} - self._in_custom
+        return [
+            (system, kind.id)
+            for system, kind in matches
+            if kind and not (system == "custom" and kind.id in logged_once)
+        ]
+
+    def also_to_custom(self, kind_id: str) -> None:
+        """The log has this kind in `custom` already, so its configured metrics go on reading it there."""
+        if kind_id not in self._in_custom:
+            self._in_custom.add(kind_id)
+            self._kinds = {}
 
 
 def _check_limits(body: Raw) -> None:

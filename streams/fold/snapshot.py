@@ -1,11 +1,10 @@
 """A state as records of the log. A snapshot holds whole objects, so that any later rules can read it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
-from streams.fold.objects import Entry
 from streams.fold.shard import Shard
 from streams.fold.state import State
 from streams.pages import pages
@@ -16,22 +15,18 @@ _PAGE = 1000
 
 
 def snapshot(state: State) -> Iterator[Record]:
-    """The state must have an observer, so that its entries have bodies, and no open list."""
+    """The state must keep its objects."""
+    assert state.keep_objects
     for shard in state.shards.values():
-        header = _header(shard)
-        yield records.Snapshot(**header, sources=tuple(shard.sources.values()))
-        # Shelves come first, or their versions would be read with the memos of those in use.
-        for (kind, scope, shape), shelf in shard.shelves.items():
-            yield from _restored(shelf, **header, kind=kind, shelf=(scope, shape))
-        for kind, objects in shard.objects.items():
-            yield from _restored(objects.entries, **header, kind=kind)
+        header, sequencer = _header(shard), shard.sequencer
+        yield records.Snapshot(**header, sources=tuple(sequencer.sources.values()))
+        yield from _restored(shard)
         yield from accumulated(shard)
-        yield from (msgspec.structs.replace(record, time=shard.clock.now) for record in shard.unadopted)
-        for kind, buried in shard.buried.items():
-            for page in pages(buried.items(), _PAGE):
+        for kind, tombstones in sequencer.cursorless.tombstones.items():
+            for page in pages(tombstones.items(), _PAGE):
                 yield records.Tombstones(**header, kind=kind, objects=dict(page))
-        put_by = (each.record for waiting in shard.waiting.values() for each in waiting)
-        yield from (msgspec.structs.replace(each, waits=True) for each in put_by if type(each) is not records.ListEnd)
+        for listing in sequencer.lists.values():
+            yield from listing.so_far()
     for damage in state.damage.values():
         yield records.Malformed(
             v=FORMAT,
@@ -46,17 +41,33 @@ def snapshot(state: State) -> Iterator[Record]:
 
 
 def accumulated(shard: Shard) -> Iterator[records.Accumulated]:
-    for store in shard.ledger.accumulating():
-        for page in pages(store.dump(), _PAGE):
-            series = [(labels, list(map(str, numbers))) for labels, numbers in page]
-            yield records.Accumulated(**_header(shard), metric=store.metric.declaration(), series=series)
+    for engine in shard.engines.values():
+        for declaration, totals in engine.series.totals():
+            for page in pages(totals, _PAGE):
+                series = [(labels, list(map(str, numbers))) for labels, numbers in page]
+                yield records.Accumulated(**_header(shard), metric=declaration, series=series, guest=engine.id)
+    yield from (msgspec.structs.replace(record, time=shard.now) for record in shard.unadopted)
 
 
-def _restored(entries: Mapping[str, Entry[Any]], **fields: Any) -> Iterator[records.Restored]:
-    for name, entry in entries.items():
-        body, memo = msgspec.Raw(entry.body), getattr(entry.facts, "memo", None)
-        yield records.Restored(**fields, name=name, uid=entry.uid, rv=entry.rv, kept=entry.kept, object=body, memo=memo)
+def _restored(shard: Shard) -> Iterator[records.Restored]:
+    header, sequencer = _header(shard), shard.sequencer
+    for kind, entries in sequencer.objects.items():
+        facts = {each.id: objects.facts for each in shard.engines.values() if (objects := each.objects.get(kind))}
+        for name, entry in entries.items():
+            memos = {key: getattr(each.get(name), "memo", None) for key, each in facts.items()}
+            fields = sequencer.live.field_sets[entry.field_set]
+            yield records.Restored(
+                **header,
+                kind=kind,
+                name=name,
+                uid=entry.uid,
+                rv=entry.rv,
+                fields=() if fields == sequencer.usual_fields(kind, name) else fields,
+                object=msgspec.Raw(entry.body),
+                memo=memos.pop("", None),
+                guest_memos={key: memo for key, memo in memos.items() if memo is not None},
+            )
 
 
 def _header(shard: Shard) -> dict[str, Any]:
-    return {"v": FORMAT, "cluster": shard.cluster, "system": shard.system.name, "time": shard.clock.now}
+    return {"v": FORMAT, "cluster": shard.cluster, "system": shard.system.name, "time": shard.now}

@@ -8,6 +8,7 @@ import msgspec
 from streams.api.metrics import Labels, Metric
 from streams.api.system import System
 from streams.engine import health
+from streams.engine.engine import Engine
 from streams.engine.stores import Value
 from streams.fold.shard import Observer, Shard
 from streams.sequence.records import Malformed, Record
@@ -31,11 +32,16 @@ class Changed(NamedTuple):
     system: str
     cluster: str
     series: Iterable[tuple[Labels, Value | None]]  # to be read once, before the state changes
+    guest: str = ""  # the `Guest.id`, for a configured metric that is folded in a built-in system's partition
 
 
 class State:
-    def __init__(self, systems: Mapping[str, System], observer: Observer | None = None) -> None:
-        self.systems = systems
+    """With `keep_objects` it holds the body of every live object, as a snapshot needs."""
+
+    def __init__(
+        self, systems: Mapping[str, System], observer: Observer | None = None, *, keep_objects: bool = False
+    ) -> None:
+        self.systems, self.keep_objects = systems, keep_objects
         self.shards: dict[tuple[str, str], Shard] = {}
         self.damage: dict[tuple[str, int], Damage] = {}
         self._observer = observer
@@ -50,18 +56,34 @@ class State:
                 shard = self.shard(record.system, record.cluster)
             shard.apply(record)
 
+    def apply(self, record: Record, offset: int) -> None:
+        """As `fold`, for an observer that wants each change's offset."""
+        if type(record) is Malformed:
+            self._note(record)
+        else:
+            self.shard(record.system, record.cluster).apply(record, offset)
+
     def shard(self, system: str, cluster: str) -> Shard:
         if (system, cluster) not in self.shards:
-            self.shards[system, cluster] = Shard(self.systems[system], cluster, self._observer)
+            self.shards[system, cluster] = Shard(
+                self.systems[system], cluster, self._observer, keep_objects=self.keep_objects
+            )
         return self.shards[system, cluster]
 
     def object_count(self) -> int:
-        shards = self.shards.values()
-        live = sum(len(objects.entries) for shard in shards for objects in shard.objects.values())
-        return live + sum(len(each.changed) for shard in shards for each in shard.lists.values())
+        sequencers = [shard.sequencer for shard in self.shards.values()]
+        live = sum(len(entries) for each in sequencers for entries in each.objects.values())
+        return live + sum(len(listing.changed) for each in sequencers for listing in each.lists.values())
 
     def series_count(self) -> int:
-        return sum(shard.ledger.series_count() for shard in self.shards.values())
+        return sum(engine.series.series_count() for shard in self.shards.values() for engine in shard.engines.values())
+
+    def engines(self) -> Iterator[tuple[Shard, Engine]]:
+        """Those whose series are served: not a guest's, if the cluster has its kind in `custom` too."""
+        for shard in self.shards.values():
+            custom = self.shards.get(("custom", shard.cluster))
+            in_custom = custom.sequencer.objects if custom else ()
+            yield from ((shard, engine) for engine in shard.engines.values() if engine.id not in in_custom)
 
     def changes(self, *, everything: bool = False) -> Iterator[Changed]:
         """What changed since the last call, or every series."""
@@ -82,5 +104,6 @@ class State:
 
 def shard_changes(shard: Shard, *, everything: bool = False) -> Iterator[Changed]:
     shard.settle()
-    for metric, series in shard.ledger.drain(everything=everything):
-        yield Changed(metric, shard.system.name, shard.cluster, series)
+    for engine in shard.engines.values():
+        for metric, series in engine.series.drain(everything=everything):
+            yield Changed(metric, shard.system.name, shard.cluster, series, engine.id)

@@ -101,7 +101,7 @@ class Backfill:
         for sampler in self._samplers.values():
             self._sample(sampler, until + 1)
         warnings = [f"{hole}; samples there repeat the last known values" for hole in coverage.holes(since or 0, until)]
-        watched = any(shard.sources for shard in coverage.starts)
+        watched = any(shard.sequencer.sources for shard in coverage.starts)
         if until > end + PATIENCE_MS * watched:
             warnings.append(f"the log ends at {timestamp(end)}; later samples repeat its last values")
         if until < wanted:
@@ -131,7 +131,7 @@ class Backfill:
         if not times:
             return
         sampler.table.apply(patches(shard_changes(sampler.shard), self._labels))
-        for family, (section,) in families([sampler.table], self._export):
+        for family, section in ((one, each) for one, all in families([sampler.table], self._export) for each in all):
             if family.name == health.WITHHELD.name:
                 self._withheld.update(line.split(b'"')[1] for line in section.lines)
                 continue

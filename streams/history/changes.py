@@ -1,19 +1,24 @@
 """The changes of one object, in order."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import orjson
 
-from streams.api.system import AnyKind, System
+from streams.api.system import System
 from streams.files.redactor import Redactor
-from streams.fold.objects import Change
-from streams.fold.shard import Observer, Shard
-from streams.fold.state import State
 from streams.history.timeline import timestamp
-from streams.sequence import records
-from streams.sequence.records import Record, Source
+from streams.sequence.changes import ENDS, Change, Gap
 
+_VERSION = re.compile(r"v\d\w*")
+_DESCRIPTIONS = {
+    "LISTED": ("SEEN", "in a list"),
+    "REFRESHED": ("SEEN", "with other fields"),
+    "RESTORED": ("SEEN", "in the snapshot: earlier changes were trimmed"),
+    "VANISHED": ("DELETED", "at some time before: it was found to be gone"),
+    "UNWATCHED": ("UNWATCHED", "the log follows it no further"),
+}
 _SHORT_NAMES = {"Pod": "po", "Node": "no", "Workload": "wl", "ClusterQueue": "cq", "LocalQueue": "lq"}
 _SHOWN_ELSEWHERE = ("apiVersion", "kind", *(f"metadata.{key}" for key in ("name", "namespace", "resourceVersion")))
 
@@ -31,87 +36,63 @@ class Version(NamedTuple):
     object: dict[str, Any]
 
 
-class ObjectHistory(Observer):
+class ObjectHistory:
     """`kind` is written as for kubectl: pod, Pods, workloads.kueue.x-k8s.io. Without a namespace, any will do."""
 
     def __init__(self, systems: Mapping[str, System], kind: str, name: str, namespace: str | None) -> None:
         self._systems, self._kind, self._name, self._namespace = systems, kind.lower(), name, namespace
         self._redactor = Redactor(systems)
-        self._record: Record | None = None
-        self._lives: dict[tuple[Shard, AnyKind, str], list[Version]] = {}
-        self.kinds: dict[AnyKind, bool] = {}  # all that the log has, and whether `kind` names them
+        self._lives: dict[tuple[str, str, str, str], list[Version]] = {}  # by system, cluster, kind and name
+        self.spellings: dict[tuple[str, str], set[str]] = {}  # of each system's kinds that the log has
 
-    def lives(self, log: Iterable[Record]) -> dict[Subject, list[Version]]:
-        State(self._systems, self).fold(self._noting(log))
+    def lives(self, changes: Iterable[Change | Gap]) -> dict[Subject, list[Version]]:
+        for each in changes:
+            if isinstance(each, Gap):
+                self._note_gap(each)
+            elif self._is_wanted(each):
+                self._note_change(each)
         found: dict[Subject, list[Version]] = {}
         # An object may be logged for a built-in system, and again with fewer fields for custom metrics.
-        for (shard, kind, name), life in sorted(
-            self._lives.items(), key=lambda item: item[0][0].system.name == "custom"
-        ):
-            found.setdefault(Subject(shard.cluster, ".".join(filter(None, _name_and_group(kind))), name), life)
+        for (_, cluster, kind, name), life in sorted(self._lives.items(), key=lambda item: item[0][0] == "custom"):
+            found.setdefault(Subject(cluster, ".".join(filter(None, _name_and_group(kind))), name), life)
         return dict(sorted(found.items()))
 
-    def changed(self, shard: Shard, change: Change) -> None:
-        kind = change.kind
-        if kind not in self.kinds:
-            self.kinds[kind] = self._kind in spellings(kind)
+    def _is_wanted(self, change: Change) -> bool:
+        key = change.system, change.kind
+        if key not in self.spellings:
+            kind = self._systems[change.system].kind(change.kind)
+            self.spellings[key] = spellings(change.kind, kind.plural if kind else "")
         namespace, _, name = change.name.rpartition("/")
-        if name != self._name or not self.kinds[kind] or (namespace and self._namespace not in (None, namespace)):
-            return
-        life = self._lives.setdefault((shard, kind, change.name), [])
-        entry = change.after or change.before
-        record = shard.overdue or self._record
-        if entry is None or (change.after and change.counted and type(record) is records.Deleted):
-            return  # The deletion that follows has this last state.
-        kept = self._redactor.kept_of(shard.system.name, shard.cluster, kind.id, entry.body, entry.kept) or {}
-        if change.after is None or not life or life[-1].object != kept or life[-1].type == "DELETED":
-            life.append(Version(shard.clock.now, *_describe(change, record), kept))
+        in_namespace = not namespace or self._namespace in (None, namespace)
+        return name == self._name and in_namespace and self._kind in self.spellings[key]
 
-    def gap(self, shard: Shard, source: Source, since: int) -> None:
-        for (owner, kind, name), life in self._lives.items():
-            watched = owner is shard and kind.id == source.kind and source.scope in ("", name.partition("/")[0])
-            if watched and life and name in shard.objects[kind.id].entries:
-                life.append(
-                    Version(shard.clock.now, "GAP", f"changes since {timestamp(since)} may be missing", life[-1].object)
-                )
+    def _note_change(self, change: Change) -> None:
+        life = self._lives.setdefault((change.system, change.cluster, change.kind, change.name), [])
+        if change.type in ("VANISHED", "UNWATCHED") and life:
+            kept = life[-1].object
+        else:
+            body = bytes(change.object) or b"{}"
+            kept = self._redactor.kept_of(change.system, change.cluster, change.kind, body, change.fields) or {}
+        if change.first or change.type in ENDS or not life or life[-1].object != kept:
+            life.append(Version(change.time, *_DESCRIPTIONS.get(change.type, (change.type, "")), kept))
 
-    def _noting(self, log: Iterable[Record]) -> Iterator[Record]:
-        for record in log:
-            self._record = record
-            if type(record) in (records.ListStart, records.Snapshot):
-                self._redactor.note(record)
-            yield record
+    def _note_gap(self, gap: Gap) -> None:
+        for (*stream, name), life in self._lives.items():
+            watched = stream == [gap.system, gap.cluster, gap.kind] and gap.scope in ("", name.partition("/")[0])
+            if watched and life[-1].type not in ENDS:
+                note = f"changes since {timestamp(gap.since)} may be missing"
+                life.append(Version(gap.until, "GAP", note, life[-1].object))
 
 
-def _describe(change: Change, record: Record | None) -> tuple[str, str]:
-    if change.after is None:
-        if not change.counted:
-            return "UNWATCHED", "the log follows it no further"
-        reported = type(record) is records.Deleted and change.before and change.before.is_same_object(record.uid)
-        return "DELETED", "" if reported else "at some time before: it was found to be gone"
-    match record:
-        case records.Restored():
-            return "SEEN", "in the snapshot: earlier changes were trimmed"
-        case records.ListEnd():
-            return "SEEN", "in a list"
-        case _ if change.before and not change.counted:
-            return "SEEN", "with other fields"
-        case records.Added():
-            return "ADDED", ""
-        case records.Modified():
-            return "MODIFIED", ""
-    return "SEEN", ""
+def _name_and_group(kind_id: str) -> tuple[str, str]:
+    """An id is GROUP/KIND or GROUP/VERSION/KIND, and the core group has no name."""
+    *before, name = kind_id.split("/")
+    return name, before[0] if before and (len(before) > 1 or not _VERSION.fullmatch(before[0])) else ""
 
 
-def _name_and_group(kind: AnyKind) -> tuple[str, str]:
-    """Of a kind that these rules do not read, the name is its whole id."""
-    *before, name = kind.name.split("/")
-    return name, kind.group or (before[0] if before and "." in before[0] else "")
-
-
-def spellings(kind: AnyKind) -> set[str]:
-    name, group = _name_and_group(kind)
-    names = {name.lower(), kind.plural or f"{name.lower()}s", _SHORT_NAMES.get(name, name.lower())}
+def spellings(kind_id: str, plural: str) -> set[str]:
+    name, group = _name_and_group(kind_id)
+    names = {name.lower(), plural or f"{name.lower()}s", _SHORT_NAMES.get(name, name.lower())}
     return names | {f"{each}.{group}" for each in names if group}
 
 

@@ -49,13 +49,13 @@ class Coverage:
 
     @property
     def end(self) -> int:
-        return max((shard.clock.now for shard in self.starts), default=0)
+        return max((shard.now for shard in self.starts), default=0)
 
     def holes(self, since: int, until: int) -> list[Hole]:
         """Those that reach into a window, earliest first."""
         holes = list(self._holes)
         for shard, start in self.starts.items():
-            for source in shard.sources.values():
+            for source in shard.sequencer.sources.values():
                 if source.state != "absent" and source.current + PATIENCE_MS < min(until, self.end):
                     state = "" if source.state == "watching" else f": {source.state}"
                     holes.append(_hole(shard, source, source.current or start, FOREVER, f"were not watched{state}"))
@@ -73,19 +73,21 @@ class Coverage:
                 starts[shard] = record.time
                 if kind is Snapshot:
                     self.trimmed.add(shard)
-            elif kind is Snapshot and record.time > shard.clock.now:
+            elif kind is Snapshot and record.time > shard.now:
                 cause = f"the records of {record.system} were trimmed, and no archive has them"
-                self._holes.append(Hole(record.system, record.cluster, "", shard.clock.now, record.time, cause))
+                self._holes.append(Hole(record.system, record.cluster, "", shard.now, record.time, cause))
             if kind is not Heartbeat and kind is not ListEnd:
                 yield record
                 continue
-            before = [(source, source.gaps, source.current, source.state) for source in shard.sources.values()]
+            before = [
+                (source, source.gaps, source.current, source.state) for source in shard.sequencer.sources.values()
+            ]
             yield record
             for source, gaps, current, was in before:
                 self._compare(shard, source, gaps, current, was)
 
     def _compare(self, shard: Shard, source: Source, gaps: int, current: int, was: str) -> None:
-        now, since = shard.clock.now, current or self.starts[shard]
+        now, since = shard.now, current or self.starts[shard]
         if source.gaps > gaps:
             self._holes.append(_hole(shard, source, since, now, "had to be listed again: changes may be missing"))
         elif source.current > since + PATIENCE_MS and was != "absent":

@@ -5,19 +5,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from streams.api.metrics import Counter, Forget, Histogram, Integral, Labels, Metric, Reading, Row, Tally
+from streams.api.metrics import Counter, Histogram, Integral, Labels, Metric, Reading, Row, Tally
 from streams.api.system import AnyKind
 from streams.engine import health
+from streams.engine.engine import Engine
+from streams.engine.objects import Transition
 from streams.engine.series import Group
-from streams.engine.stores import Distribution
+from streams.engine.stores import NEVER, Distribution
 from streams.exposition.lines import number
-from streams.fold.objects import Change
 from streams.fold.shard import Observer, Shard
 from streams.fold.state import Changed, State
 from streams.history.selector import Selector, label_set
 from streams.history.timeline import timestamp
 from streams.history.what_if import Effect, WhatIf, groups_read
-from streams.sequence.records import Source
+from streams.sequence.changes import Change, Gap
 
 Series = tuple[Metric, Labels]
 
@@ -52,34 +53,40 @@ class _Past:
 class Explainer(Observer):
     def __init__(self, selector: Selector, limit: int | None) -> None:
         self._selector, self._limit = selector, limit
-        self._pasts: dict[Shard, dict[Series, _Past]] = defaultdict(dict)
+        self._pasts: dict[Engine, dict[Series, _Past]] = defaultdict(dict)
         # What each live object adds to the selected integrals each second, and since when.
-        self._held: dict[Shard, dict[str, dict[Series, tuple[int, int]]]] = defaultdict(dict)
+        self._held: dict[Engine, dict[str, dict[Series, tuple[int, int]]]] = defaultdict(dict)
+        self._alarms: dict[Engine, int] = {}
 
-    def changed(self, shard: Shard, change: Change) -> None:
-        if change.kind.holdings:
-            self._hold(shard, change)
-        rows = change.rows
-        if change.counted and change.after and change.after.invalid:
-            rows = [*rows, (health.INVALID, (shard.system.name, change.kind.name), 1)]
-        for target, labels, amount in rows:
-            if isinstance(target, Forget):
-                if any(map(self._selector.names, target.metrics)):
-                    self._drop_forgotten(shard, list(self._pasts[shard]))
-            elif isinstance(target, Metric) and self._selects(shard, target, labels):
+    def folded(self, shard: Shard, engine: Engine, transition: Transition) -> None:
+        self._drop_expired(engine)
+        subject = _subject(transition.kind, transition.change.name)
+        if transition.kind.holdings:
+            self._hold(shard, engine, transition, subject)
+        for target, labels, amount in transition.rows:
+            if isinstance(target, Metric) and self._selects(shard, target, labels):
                 if amount is None:
-                    self._pasts[shard].pop((target, labels), None)
+                    self._pasts[engine].pop((target, labels), None)
                 else:
-                    self._count(shard, (target, labels), amount, _subject(change.kind, change.name))
+                    self._count(engine, (target, labels), amount, subject)
 
-    def gap(self, shard: Shard, source: Source, since: int) -> None:
-        labels = (shard.system.name, source.resource, source.scope)
-        if self._selects(shard, health.GAPS, labels):
-            self._count(shard, (health.GAPS, labels), 1, f"listed again after {timestamp(since)}")
+    def sequenced(self, shard: Shard, item: Change | Gap) -> None:
+        for engine in shard.engines.values():
+            self._drop_expired(engine)
+        if isinstance(item, Gap):
+            labels = (item.system, item.resource, item.scope)
+            if self._selects(shard, health.GAPS, labels):
+                self._count(shard.engine, (health.GAPS, labels), 1, f"listed again after {timestamp(item.since)}")
 
     def explanations(self, state: State, known: Iterable[Metric]) -> list[Explanation]:
         """Call it once, after the fold."""
-        changes = [change._replace(series=list(change.series)) for change in state.changes(everything=True)]
+        served = {(shard.system.name, shard.cluster, engine.id) for shard, engine in state.engines()}
+        changes = [
+            change._replace(series=list(change.series))
+            for change in state.changes(everything=True)
+            if change.metric is not health.IN_CUSTOM
+            and (not change.guest or (change.system, change.cluster, change.guest) in served)
+        ]
         self._selector.check([*known, *(change.metric for change in changes)])
         found = [
             each for change in changes if self._selector.names(change.metric) for each in self._explain(state, change)
@@ -89,11 +96,11 @@ class Explainer(Observer):
     def _selects(self, shard: Shard, target: Any, labels: Labels) -> bool:
         return self._selector.names(target) and self._selector.selects(target, labels, shard.cluster)
 
-    def _past(self, shard: Shard, series: Series) -> _Past:
-        pasts = self._pasts[shard]
+    def _past(self, engine: Engine, series: Series) -> _Past:
+        pasts = self._pasts[engine]
         return pasts.get(series) or pasts.setdefault(series, _Past(deque(maxlen=self._limit)))
 
-    def _count(self, shard: Shard, series: Series, amount: Any, subject: str) -> None:
+    def _count(self, engine: Engine, series: Series, amount: Any, subject: str) -> None:
         metric = series[0]
         if isinstance(amount, tuple):
             count, text = sum(amount[:-1]), _tally(sum(amount[:-1]), amount[-1] / metric.scale)
@@ -102,36 +109,40 @@ class Explainer(Observer):
         else:
             count, text = amount, _signed(amount / metric.scale)
         if count:
-            self._past(shard, series).add(Cause(timestamp(shard.clock.now), text, subject), count)
+            self._past(engine, series).add(Cause(timestamp(engine.series.clock.now), text, subject), count)
 
-    def _hold(self, shard: Shard, change: Change) -> None:
+    def _hold(self, shard: Shard, engine: Engine, transition: Transition, subject: str) -> None:
         rates: dict[Series, int] = defaultdict(int)
-        if change.after and change.kind.holdings:
-            for target, labels, amount in change.kind.holdings(change.after.facts):
+        if transition.after is not None and transition.kind.holdings:
+            for target, labels, amount in transition.kind.holdings(transition.after):
                 if isinstance(target, Integral) and self._selects(shard, target, labels):
                     rates[target, labels] += amount
-        subject = _subject(change.kind, change.name)
-        before = self._held[shard].pop(subject, {})
+        before = self._held[engine].pop(subject, {})
         for series, (rate, since) in before.items():
             if rates.get(series) != rate:
-                self._release(shard, series, subject, rate, since)
-        self._drop_forgotten(shard, before)
+                self._release(engine, series, subject, rate, since)
+        self._drop_gone(engine, before)
         if rates:
-            now = shard.clock.now
             kept = {series: held for series, held in before.items() if held[0] == rates.get(series)}
-            self._held[shard][subject] = {series: kept.get(series, (rate, now)) for series, rate in rates.items()}
+            self._held[engine][subject] = {each: kept.get(each, (rate, shard.now)) for each, rate in rates.items()}
 
-    def _release(self, shard: Shard, series: Series, subject: str, rate: int, since: int, still: str = "") -> None:
-        scale, elapsed = series[0].scale, shard.clock.now - since
+    def _release(self, engine: Engine, series: Series, subject: str, rate: int, since: int, still: str = "") -> None:
+        scale, elapsed = series[0].scale, engine.series.clock.now - since
         if rate:
             note = f"held {number(rate / scale)} for {number(elapsed / 1000)} s{still}"
             cause = Cause(timestamp(since), _signed(rate * elapsed / (scale * 1000)), subject, note)
-            self._past(shard, series).add(cause, rate * elapsed)
+            self._past(engine, series).add(cause, rate * elapsed)
 
-    def _drop_forgotten(self, shard: Shard, candidates: Iterable[Series]) -> None:
+    def _drop_expired(self, engine: Engine) -> None:
+        """Series expire only when the clock reaches its alarm. One that comes back later starts from nothing."""
+        if engine.series.clock.now >= self._alarms.get(engine, NEVER):
+            self._drop_gone(engine, list(self._pasts[engine]))
+        self._alarms[engine] = engine.series.clock.alarm
+
+    def _drop_gone(self, engine: Engine, candidates: Iterable[Series]) -> None:
         for series in candidates:
-            if shard.ledger.value(*series) is None:
-                self._pasts[shard].pop(series, None)
+            if engine.series.value(*series) is None:
+                self._pasts[engine].pop(series, None)
 
     def _explain(self, state: State, change: Changed) -> Iterator[Explanation]:
         metric, cluster = change.metric, change.cluster
@@ -140,9 +151,9 @@ class Explainer(Observer):
         if metric is health.MALFORMED:
             causes = {labels: _damage(state, change.system, int(labels[1])) for labels in values}
         elif isinstance(metric, Counter | Histogram | Integral) or metric is health.GAPS:
-            causes = self._events(state.shard(change.system, cluster), metric, values)
+            causes = self._events(state.shard(change.system, cluster).engines[change.guest], metric, values)
         else:
-            causes = _makers(state.shard(change.system, cluster), metric, values, self._limit)
+            causes = _makers(state.shard(change.system, cluster).engines[change.guest], metric, values, self._limit)
         for labels, value in values.items():
             inside = label_set(metric, labels, cluster)
             series = self._selector.served_name(metric) + (f"{{{inside}}}" if inside else "")
@@ -150,15 +161,15 @@ class Explainer(Observer):
             own = "it follows from the watcher's heartbeats" if metric in health.METRICS else "no object adds to it"
             yield Explanation(series, text, causes.get(labels) or [Cause("", "", own)])
 
-    def _events(self, shard: Shard, metric: Metric, values: dict[Labels, Any]) -> dict[Labels, list[Cause]]:
-        for subject, held in self._held[shard].items():
+    def _events(self, engine: Engine, metric: Metric, values: dict[Labels, Any]) -> dict[Labels, list[Cause]]:
+        for subject, held in self._held[engine].items():
             for series, (rate, since) in held.items():
                 if series[0] is metric:
-                    self._release(shard, series, subject, rate, since, " so far")
+                    self._release(engine, series, subject, rate, since, " so far")
         causes = {}
         scale = 1 if isinstance(metric, Histogram) else metric.scale * (1000 if isinstance(metric, Integral) else 1)
         for labels, value in values.items():
-            past, earlier = self._past(shard, (metric, labels)), []
+            past, earlier = self._past(engine, (metric, labels)), []
             whole = sum(value.counts) if isinstance(value, Distribution) else value
             if (carried := whole - past.total / scale) > abs(whole) * 1e-12:
                 earlier.append(Cause("", _signed(round(carried, 9)), "from before the log was trimmed"))
@@ -168,12 +179,12 @@ class Explainer(Observer):
         return causes
 
 
-def _makers(shard: Shard, metric: Metric, values: dict[Labels, Any], limit: int | None) -> dict[Labels, list[Cause]]:
+def _makers(engine: Engine, metric: Metric, values: dict[Labels, Any], limit: int | None) -> dict[Labels, list[Cause]]:
     """The live objects behind a gauge: those with rows in it, and those that its joins depend on."""
-    joined = groups_read(shard.ledger, metric, values)
+    joined = groups_read(engine.series, metric, values)
     feeders: dict[Group, dict[str, list[Row]]] = {group: {} for groups in joined for group in groups}
     causes: dict[Labels, list[Cause]] = defaultdict(list)
-    for subject, rows in _live_rows(shard):
+    for subject, rows in _live_rows(engine):
         amounts: dict[Labels, list[Any]] = defaultdict(list)
         tallied: list[Row] = []
         for row in rows:
@@ -186,7 +197,7 @@ def _makers(shard: Shard, metric: Metric, values: dict[Labels, Any], limit: int 
                     feeders[target, labels[0]][subject] = tallied
         for labels, each in amounts.items():
             causes[labels].append(Cause("", _share(metric, each), subject))
-    what_if = WhatIf(shard.ledger, metric, values, limit)
+    what_if = WhatIf(engine.series, metric, values, limit)
     for groups, series in joined.items():
         feeding = {subject: rows for group in groups for subject, rows in feeders[group].items()}
         what_if.examine(sorted(feeding.items()), series)
@@ -211,12 +222,11 @@ def _effect(metric: Metric, value: float, effect: Effect) -> Cause:
     return Cause("", "", effect.subject, f"{without} the value is {number(effect.without)}")
 
 
-def _live_rows(shard: Shard) -> Iterator[tuple[str, list[Row]]]:
-    for objects in shard.objects.values():
+def _live_rows(engine: Engine) -> Iterator[tuple[str, list[Row]]]:
+    for objects in filter(None, engine.objects.values()):
         kind = objects.kind
-        for name, entry in objects.entries.items():
-            held = kind.holdings(entry.facts) if kind.holdings else ()
-            yield _subject(kind, name), [*kind.gauges(entry.facts), *held]
+        for name, facts in objects.facts.items():
+            yield _subject(kind, name), [*objects.gauges(facts), *(kind.holdings(facts) if kind.holdings else ())]
 
 
 def _damage(state: State, system: str, partition: int) -> list[Cause]:

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 
 from streams.api.fields import covers, field_name, parse_field
+from streams.fold.source_health import is_logged_version
 from streams.fold.state import State
-from streams.systems.custom.definitions import Definition
+from streams.systems.custom.definitions import ANY, Definition
 from streams.systems.custom.folding import CustomSystem, split_kind_id
 
 
@@ -15,17 +16,24 @@ def late_metrics(state: State) -> list[str]:
 
 
 def _late_metrics(state: State) -> Iterator[str]:
-    for shard in state.shards.values():
-        if not isinstance(shard.system, CustomSystem):
+    for shard, engine in state.engines():
+        if not isinstance(engine.system, CustomSystem):
             continue
+        sequencer, guest = shard.sequencer, engine.guest
         place = f" of cluster {shard.cluster}" if shard.cluster else ""
-        streams = [(each.kind, each.resource, each.kept, "a watcher runs") for each in shard.sources.values()]
-        streams += [(kind_id, "", kept, "its files are published") for kind_id, kept in shard.kept_of_files.items()]
-        for kind_id, resource, kept, remedy in streams:
-            group, version, kind = split_kind_id(kind_id)
-            for definition in shard.system.definitions(group, version, kind) if kept else ():
-                if lateness := _lateness(definition, kind, kept, remedy):
-                    yield f"{definition.name} for {resource or kind}{place} is {lateness}"
+        streams = [(each.kind, each.resource, each.fields, "a watcher runs") for each in sequencer.sources.values()]
+        streams += [(kind, "", known, "its files are published") for kind, known in sequencer.cursorless.fields.items()]
+        for kind_id, resource, known, remedy in streams:
+            if not known or (guest and guest.host.id != kind_id):
+                continue
+            group, version, kind = split_kind_id(guest.id if guest else kind_id)
+            for definition in engine.system.definitions(group, version, kind):
+                subject = f"{definition.name} for {resource or kind}{place}"
+                if guest and not is_logged_version(sequencer, engine):
+                    if definition.resource.version != ANY:
+                        yield f"{subject} is unknown: the log has no {version} until {remedy} with this configuration"
+                elif lateness := _lateness(definition, kind, known, remedy):
+                    yield f"{subject} is {lateness}"
 
 
 def _lateness(definition: Definition, kind: str, kept: Mapping[str, int], remedy: str) -> str:

@@ -1,9 +1,11 @@
 """Time in the log. Each cluster and system has its own, and the log is not merged by time."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from streams.clock import timestamp as timestamp
 from streams.errors import UserError
+from streams.sequence.log_time import LogTime
 from streams.sequence.partitions import place_of
 from streams.sequence.records import Malformed, Record, Snapshot
 
@@ -23,11 +25,13 @@ def until(records: Iterable[Record], time: int | None) -> Iterable[Record]:
 
 def _until(records: Iterable[Record], time: int) -> Iterator[Record]:
     cut: dict[tuple[str, str], int] = {}
+    times: dict[tuple[str, str], LogTime] = defaultdict(LogTime)
     begun, trimmed = False, 0
     for record in records:
         if cut and (record.system, record.cluster) in cut and type(record) is not Malformed:
             continue
-        if record.time > time:
+        log_time = times[record.system, record.cluster]
+        if log_time.advance(record) and log_time.now > time:
             cut[record.system, record.cluster] = record.time
             if type(record) is Snapshot:
                 trimmed = max(trimmed, record.time)

@@ -8,11 +8,13 @@ import msgspec
 
 from streams.api import views
 from streams.api.system import System
-from streams.fold.objects import Change, Entry
+from streams.engine.engine import Engine
+from streams.engine.objects import Transition
 from streams.fold.shard import Observer, Shard
 from streams.fold.state import State
 from streams.history.coverage import FOREVER, PATIENCE_MS, Coverage, in_cluster
 from streams.history.timeline import timestamp
+from streams.sequence.changes import Change
 from streams.sequence.records import Record
 from streams.systems import capsule, kueue
 
@@ -78,12 +80,12 @@ class Meter(Observer):
 
     def _end_of(self, shard: Shard) -> int:
         """A quiet system's time moves with its watcher's heartbeats, or in a file with the other systems'."""
-        if not shard.sources:
+        if not shard.sequencer.sources:
             return self._coverage.end
-        return self._until if self._until and self._until <= shard.clock.now + PATIENCE_MS else shard.clock.now
+        return self._until if self._until and self._until <= shard.now + PATIENCE_MS else shard.now
 
     def _is_watched(self, shard: Shard) -> bool:
-        return bool(shard.sources) or shard in self._coverage.trimmed
+        return bool(shard.sequencer.sources) or shard in self._coverage.trimmed
 
     def _outside(self) -> Iterator[str]:
         coverage, since = self._coverage, self._since
@@ -102,10 +104,10 @@ class Meter(Observer):
         if max(since or 0, self._until or 0) > max(coverage.end, *map(self._end_of, shards)):
             yield f"the window ends after the log, which ends at {timestamp(coverage.end)}"
 
-    def _group(self, entry: Entry[Any], **values: str) -> tuple[str, ...]:
+    def _group(self, change: Change, **values: str) -> tuple[str, ...]:
         if self._by_label:
             try:
-                labels = _decode_labelled(entry.body).metadata.labels
+                labels = _decode_labelled(change.object).metadata.labels
             except ValueError:
                 labels = {}
             values |= {LABEL + key: str(value) for key, value in labels.items()}
@@ -137,20 +139,21 @@ class KueueMeter(Meter):
         # Workloads that the log let go of without a deletion. If they return, they are not charged twice.
         self._charged_until: dict[str, int] = {}
 
-    def changed(self, shard: Shard, change: Change) -> None:
-        if change.kind.id != self.kind or shard.system.name != self.system:
+    def folded(self, shard: Shard, engine: Engine, transition: Transition) -> None:
+        kind, change, before, after, _ = transition
+        if kind.id != self.kind or shard.system.name != self.system:
             return
-        now, name = shard.clock.now, change.name
-        if change.after is None:
+        now, name = shard.now, change.name
+        if after is None:
             self._close(shard, name, now)
-            if change.before and change.before.uid and not change.counted:
-                self._charged_until[change.before.uid] = now
+            if before and change.uid and not change.counts:
+                self._charged_until[change.uid] = now
             return
-        was = kueue.quota_held(change.before.facts) if change.before else None
-        held = kueue.quota_held(change.after.facts)
+        was = kueue.quota_held(before) if before else None
+        held = kueue.quota_held(after)
         if was is None or (was.cluster_queue, was.reserved_at) != (held.cluster_queue, held.reserved_at):
             self._close(shard, name, held.reserved_at or held.released_at or now)
-            since = max(held.reserved_at or now, self._charged_until.pop(change.after.uid, 0))
+            since = max(held.reserved_at or now, self._charged_until.pop(change.uid, 0))
         elif held.holding:
             since = now
         else:
@@ -158,7 +161,7 @@ class KueueMeter(Meter):
             return
         if held.cluster_queue:
             group = self._group(
-                change.after, cluster_queue=held.cluster_queue, namespace=held.namespace, local_queue=held.local_queue
+                change, cluster_queue=held.cluster_queue, namespace=held.namespace, local_queue=held.local_queue
             )
             rates = [((*group, flavor, resource), amount) for flavor, resource, amount in held.amounts]
             stints = self._open.setdefault((shard, name), [])
@@ -173,16 +176,17 @@ class CapsuleMeter(Meter):
 
     system, kind, groups = "capsule", capsule.POOL.id, ("pool", "namespace")
 
-    def changed(self, shard: Shard, change: Change) -> None:
-        if change.kind.id != self.kind or shard.system.name != self.system:
+    def folded(self, shard: Shard, engine: Engine, transition: Transition) -> None:
+        kind, change, _, after, _ = transition
+        if kind.id != self.kind or shard.system.name != self.system:
             return
-        self._close(shard, change.name, shard.clock.now)
-        if pool := change.after:
+        self._close(shard, change.name, shard.now)
+        if after:
             rates = [
-                ((*self._group(pool, pool=change.name, namespace=namespace), "", resource), amount)
-                for namespace, resource, amount in capsule.claimed(pool.facts)
+                ((*self._group(change, pool=change.name, namespace=namespace), "", resource), amount)
+                for namespace, resource, amount in capsule.claimed(after)
             ]
-            self._open[shard, change.name] = [Stint(shard.clock.now, rates)]
+            self._open[shard, change.name] = [Stint(shard.now, rates)]
 
 
 METERS = {meter.system: meter for meter in (KueueMeter, CapsuleMeter)}

@@ -18,10 +18,12 @@ class Effect(NamedTuple):
     alone: bool  # False in a tie, where the value changes only if others go too
 
 
-def groups_read(ledger: SeriesSet, metric: Metric, values: Mapping[Labels, Any]) -> dict[frozenset[Group], set[Labels]]:
+def groups_read(
+    series_set: SeriesSet, metric: Metric, values: Mapping[Labels, Any]
+) -> dict[frozenset[Group], set[Labels]]:
     """The series that joins make, by the groups of tallies from which they are made."""
     of_series: dict[Labels, set[Group]] = defaultdict(set)
-    for rows, groups in ledger.joins():
+    for rows, groups in series_set.joins():
         for target, labels, _ in rows:
             if target is metric and labels in values:
                 of_series[labels] |= groups
@@ -34,8 +36,8 @@ def groups_read(ledger: SeriesSet, metric: Metric, values: Mapping[Labels, Any])
 class WhatIf:
     """Objects are taken away by halves, so those that make no difference are ruled out in bulk."""
 
-    def __init__(self, ledger: SeriesSet, metric: Metric, values: Mapping[Labels, Any], limit: int | None) -> None:
-        self._ledger, self._metric, self._values, self._limit = ledger, metric, values, limit
+    def __init__(self, series_set: SeriesSet, metric: Metric, values: Mapping[Labels, Any], limit: int | None) -> None:
+        self._series_set, self._metric, self._values, self._limit = series_set, metric, values, limit
         self.effects: dict[Labels, list[Effect]] = defaultdict(list)
 
     def examine(self, feeders: list[Feeder], series: set[Labels]) -> None:
@@ -49,8 +51,8 @@ class WhatIf:
         if not (feeders and wanted):
             return set()
         with self._without(feeders):
-            self._ledger.settle()
-            without = {labels: self._ledger.value(self._metric, labels) for labels in wanted}
+            self._series_set.settle()
+            without = {labels: self._series_set.value(self._metric, labels) for labels in wanted}
         moved = {labels for labels, value in without.items() if repr(value) != repr(self._values[labels])}
         if len(feeders) == 1:
             for labels in moved:
@@ -67,6 +69,6 @@ class WhatIf:
     @contextmanager
     def _without(self, feeders: Sequence[Feeder]) -> Iterator[None]:
         rows = [row for _, each in feeders for row in each]
-        self._ledger.replace(rows, ())
+        self._series_set.replace("Kind.gauges", rows, ())
         yield
-        self._ledger.add(rows)
+        self._series_set.add("Kind.gauges", rows)

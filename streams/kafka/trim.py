@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping
 
 from streams.api.system import System
-from streams.fold.shard import Observer
 from streams.fold.snapshot import snapshot
 from streams.fold.state import State
 from streams.kafka.admin import Admin
@@ -49,7 +48,7 @@ def _fold_until(
     log: KafkaLog, place: Place, systems: Mapping[str, System], before: int, end: int, advance: Advance
 ) -> tuple[State, int]:
     """The state at the last offset, up to `end`, that has only earlier records before it and splits no list."""
-    state = State(systems, Observer())
+    state = State(systems, keep_objects=True)
     cut, restored = log.origin(place)
     state.fold(restored)
     list_starts: dict[str, int] = {}
@@ -66,6 +65,6 @@ def _fold_until(
         advance(len(earlier))
         if len(earlier) < len(messages):
             break
-    if still_open := [list_starts[name] for shard in state.shards.values() for name in shard.lists]:
+    if still_open := [list_starts[name] for shard in state.shards.values() for name in shard.sequencer.lists]:
         return _fold_until(log, place, systems, before, min(still_open), int)
     return state, cut

@@ -38,7 +38,7 @@ class Change(Struct, gc=False):
     live: int = 0  # equal and non-zero for changes that one unbroken watch saw as they happened
     repeat: bool = False  # this very version has been given before
     emptied: bool = False  # the object was past the limits of size or nesting, and only its identity is here
-    memos: dict[str, Any] | None = None  # of a RESTORED object, what each engine remembered of its earlier versions
+    memos: dict[str, Any] | None = None  # of a RESTORED object, what was remembered of it, by `Guest.id` or else ""
 
 
 class Gap(Struct, gc=False):

@@ -9,11 +9,10 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Raw, Struct
 
 from streams.api.metrics import Declaration
+from streams.api.views import Millis
 
 FORMAT: Literal[1] = 1
 
-# The upper bound is the year 3000, so that any accepted time is a valid date.
-Millis = Annotated[int, Meta(ge=0, le=32_503_680_000_000)]
 SourceState = Literal["watching", "absent", "unsupported", "forbidden", "unreachable", "stopped"]
 # Why a kind is not served: its CRD is gone; another version has taken this one's place; or the watcher cannot tell.
 Absence = Literal["removed", "moved", "unknown"]
@@ -39,14 +38,13 @@ class ObjectRecord(Record, kw_only=True):
 
 
 class Event(ObjectRecord, kw_only=True):
-    """A watch event. It is folded only if it continues its stream: prev <= cursor < rv."""
+    """A watch event. It is taken only if it continues its stream: prev <= cursor < rv."""
 
     scope: str = ""
     epoch: int = 0  # 0: from a file, so there is no cursor, and repeats are known by uid and rv
     prev: int = 0
     live: Millis = 0  # start of the unbroken watch that saw the event as it happened; 0 in a backlog
     shape: str = ""  # see ListStart
-    waits: bool = False  # in a snapshot: it has not been folded, as its shape does not lead
 
 
 class Added(Event, tag="ADDED"):
@@ -124,14 +122,13 @@ class SourceStatus(Struct, omit_defaults=True):
 
 
 class Heartbeat(Record, kw_only=True, tag="HEARTBEAT"):
-    """Moves the fold's time on, and says how each stream is doing."""
+    """Moves the log's time on, and says how each stream is doing."""
 
     sources: tuple[SourceStatus, ...] = ()
-    waits: bool = False  # see Event
 
 
 class Source(Struct, omit_defaults=True):
-    """What the fold knows of one stream."""
+    """What the sequencer knows of one stream."""
 
     kind: str
     resource: str
@@ -144,13 +141,12 @@ class Source(Struct, omit_defaults=True):
     current: Millis = 0
     gaps: int = 0
     hidden: bool = False  # it has objects that are no longer served, and nobody can tell whether they still exist
-    shape: str = ""  # the one that leads: only its records move the cursor
-    kept: dict[str, Millis] = {}  # its fields -> since when the log has held each
-    shapes: dict[str, tuple[str, ...]] = {}  # the fields of every shape that has listed the stream
-    lapsed: bool = False  # the last leader lost its place by silence, so it may come back
-    behind: bool = False  # the leader is new, and has not yet been read up to the cursor
-    heard: dict[str, Millis] = {}  # when each other shape last showed life
-    spent: dict[str, int] = {}  # for each other shape, the rv up to which its records have been used or let go
+    epoch: int = 0  # of the record that last moved the cursor
+    shape: str = ""  # the same
+    shapes: dict[str, tuple[str, ...]] = {}  # the fields of every shape that has begun a list
+    last_moves: dict[str, int] = {}  # for each other shape, the cursor as that shape last left it
+    fields: dict[str, Millis] = {}  # the fields of which no change has been missed, and since when
+    kept: dict[str, Millis] = {}  # see ObjectRecord
 
 
 class Snapshot(Record, kw_only=True, tag="SNAPSHOT"):
@@ -163,7 +159,8 @@ class Restored(ObjectRecord, kw_only=True, tag="RESTORED"):
     """A live object in a snapshot, with what the fold remembered of its earlier versions."""
 
     memo: Any = None
-    shelf: tuple[str, str] | None = None  # a scope and a shape: it is that shape's version, and not the one in use
+    guest_memos: dict[str, Any] = {}  # the same for configured metrics on a built-in kind, by `Guest.id`
+    shelf: tuple[str, str] | None = None  # only release 0.1.0 wrote this; see `upgrade`
 
 
 class Accumulated(Record, kw_only=True, tag="ACCUMULATED"):
@@ -171,6 +168,7 @@ class Accumulated(Record, kw_only=True, tag="ACCUMULATED"):
 
     metric: Declaration
     series: list[tuple[str | tuple[str, ...], list[Annotated[str, Meta(pattern=r"^-?[0-9]{1,400}$")]]]]
+    guest: str = ""  # the `Guest.id`, if the series are of configured metrics on a built-in kind
 
     def __post_init__(self) -> None:
         names = self.metric.labels
@@ -216,5 +214,6 @@ AnyRecord = (
     | Restored
     | Accumulated
     | Tombstones
+    | Retired
     | Malformed
 )

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 
 from msgspec import field
 
-from streams.api.metrics import Counter, Gauge, Row
+from streams.api.metrics import Counter, Gauge, Owner, Row
 from streams.api.redaction import redact
 from streams.api.system import Context, Facts, Kind, System
 from streams.api.views import Condition, Metadata, View, seconds
+from streams.systems.namespaces import namespace_kind
 
 # The metrics
 
@@ -177,19 +178,14 @@ TRIAL = Kind(
     counts=count_trial,
 )
 
+_EXPERIMENT_TOTALS = (EXPERIMENTS_CREATED, EXPERIMENTS_DELETED, EXPERIMENTS_SUCCEEDED, EXPERIMENTS_FAILED)
+_TRIAL_TOTALS = (TRIALS_CREATED, TRIALS_DELETED, *TRIAL_OUTCOMES.values())
+NAMESPACE = Owner("namespace", ("namespace",), (*_EXPERIMENT_TOTALS, *_TRIAL_TOTALS))
+
 SYSTEM = System(
     name="katib",
     table="experiments_by_status",
-    kinds=(EXPERIMENT, TRIAL),
-    metrics=(
-        EXPERIMENTS,
-        EXPERIMENTS_CREATED,
-        EXPERIMENTS_DELETED,
-        EXPERIMENTS_SUCCEEDED,
-        EXPERIMENTS_FAILED,
-        TRIALS,
-        TRIALS_CREATED,
-        TRIALS_DELETED,
-        *TRIAL_OUTCOMES.values(),
-    ),
+    kinds=(EXPERIMENT, TRIAL, namespace_kind(requires=EXPERIMENT, owner=NAMESPACE)),
+    metrics=(EXPERIMENTS, *_EXPERIMENT_TOTALS, TRIALS, *_TRIAL_TOTALS),
+    owners=(NAMESPACE,),
 )

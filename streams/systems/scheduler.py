@@ -13,6 +13,7 @@ from streams.api.metrics import Counter, Gauge, Histogram, Reading, Row
 from streams.api.redaction import redact_pod
 from streams.api.system import Context, Facts, Kind, System
 from streams.api.views import Condition, Time, View, seconds
+from streams.systems.namespaces import namespace_kind
 
 BINDINGS = Counter(
     "kubefold_pod_bindings_total",
@@ -200,7 +201,7 @@ POD = Kind(
 SYSTEM = System(
     name="scheduler",
     table="pod_scheduling",
-    kinds=(POD,),
+    kinds=(POD, namespace_kind(requires=None)),
     metrics=(
         BINDINGS,
         FAILURES,

@@ -65,7 +65,7 @@ def explain(text, events=BUSY, **options):
             'kueue_pending_workloads{status="active"}',
             "3",
             [
-                "ClusterQueue gpu without it the value is 0",
+                "ClusterQueue gpu without it there is no such series",
                 "LocalQueue main without it the value is 0",
                 "+1 Workload new",
                 "+1 Workload old",
@@ -101,7 +101,8 @@ def test_every_series_of_a_scrape_is_explained_with_its_value():
 
 
 def test_a_counter_that_went_with_its_queue_starts_its_events_again():
-    events = [*QUEUES, added(A), deleted(A), deleted(cluster_queue("gpu")), added(cluster_queue("gpu")), added(B)]
+    events = [*QUEUES, added(A), deleted(A), deleted(cluster_queue("gpu"))]
+    events += [added(cluster_queue("gpu"), at=3600), added(B)]
     assert explain("kueue_admitted_workloads_total", events) == ("1", ["+1 Workload b"])
 
 

@@ -13,7 +13,6 @@ from itertools import count
 from streams.exposition.lines import patches
 from streams.exposition.tables import Export, Table, render, table_of
 from streams.fold import checkpoint
-from streams.fold.shard import Observer
 from streams.fold.snapshot import snapshot
 from streams.fold.state import State
 from streams.rules import Rules
@@ -33,9 +32,15 @@ def _event(record_type):
 added, modified, deleted, seen = map(_event, (records.Added, records.Modified, records.Deleted, records.Seen))
 
 
+def heartbeat(system, at):
+    """Lets time pass, to `at` seconds after START."""
+    return records.Heartbeat(v=1, cluster="", system=system, time=START + round(at * 1000))
+
+
 def to_records(events, rules, cluster=""):
     """Ready-made records pass through. Objects get rising resourceVersions, unless they have their own."""
     versions, time = count(1), START
+    logged_once = {guest.id for system in rules.systems.values() for guest in system.guests}
     for event in events:
         if isinstance(event, records.Record):
             yield event
@@ -48,7 +53,7 @@ def to_records(events, rules, cluster=""):
         matches = [(name, system.match(group, version, obj["kind"])) for name, system in rules.systems.items()]
         assert any(kind for _, kind in matches), f"no system folds {obj['apiVersion']} {obj['kind']}"
         for name, kind in matches:
-            if kind:
+            if kind and not (name == "custom" and kind.id in logged_once):
                 yield record_type(
                     v=1,
                     cluster=cluster,
@@ -58,6 +63,7 @@ def to_records(events, rules, cluster=""):
                     name=codec.object_name(metadata.get("namespace", ""), metadata["name"]),
                     uid=metadata.get("uid", ""),
                     rv=rv,
+                    fields=() if record_type is records.Listed or "epoch" in fields else kind.fields,
                     object=codec.encode_object(kind.store(copy.deepcopy(obj))),
                     **fields,
                 )
@@ -86,10 +92,9 @@ def exposition(*events, rules=None, export=None):
     resumed = folded(checkpoint.load(saved, rules.systems), log[half:])
     assert text(table_of(resumed)) == at_once, "a checkpoint changes the result"
 
-    observed = folded(State(rules.systems, Observer()), log[:half])
-    if not any(shard.lists for shard in observed.shards.values()):
-        trimmed = folded(State(rules.systems), [*map(codec.encode, snapshot(observed)), *log[half:]])
-        assert text(table_of(trimmed)) == at_once, "a snapshot changes the result"
+    observed = folded(State(rules.systems, keep_objects=True), log[:half])
+    trimmed = folded(State(rules.systems), [*map(codec.encode, snapshot(observed)), *log[half:]])
+    assert text(table_of(trimmed)) == at_once, "a snapshot changes the result"
     return at_once
 
 

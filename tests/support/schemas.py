@@ -15,7 +15,7 @@ from tests.support.process import ROOT
 
 @cache
 def _validator(name):
-    return jsonschema.Draft202012Validator(orjson.loads((ROOT / f"schemas/{name}.v1.json").read_bytes()))
+    return jsonschema.Draft202012Validator(orjson.loads(max(ROOT.glob(f"schemas/{name}.v*.json")).read_bytes()))
 
 
 def assert_fits(name, value):

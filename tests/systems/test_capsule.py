@@ -5,7 +5,7 @@ from fractions import Fraction
 import pytest
 
 from tests.support.capsule import RECONCILING, claim, pool, resource_quota, tenant
-from tests.support.folding import added, deleted, fold, modified
+from tests.support.folding import added, deleted, fold, heartbeat, modified
 from tests.support.recordings import empty_lists, new_differences, replay
 
 SECONDS = "kubefold_capsule_claimed_resource_seconds_total"
@@ -65,7 +65,7 @@ def test_a_namespace_series_goes_with_its_last_claim():
     assert fold(added(both), modified(one), only="capsule_") == fold(added(one), only="capsule_")
 
 
-def test_claimed_seconds_grow_while_held_and_last_as_long_as_the_pool():
+def test_claimed_seconds_grow_while_held_and_outlast_the_pool_by_an_hour():
     def holding(*cpus):
         return pool(hard={"cpu": 8}, claims={"a": [{"cpu": cpu} for cpu in cpus]})
 
@@ -73,7 +73,8 @@ def test_claimed_seconds_grow_while_held_and_last_as_long_as_the_pool():
     name = f'{SECONDS}{{pool="shared",resource="cpu",target_namespace="a"}}'
     assert fold(*events[:2], added(claim(), at=12), only=SECONDS) == {name: 10}
     assert fold(*events, modified(holding(-1), at=50), added(claim(), at=99), only=SECONDS) == {name: 15}
-    assert fold(*events, deleted(holding(1), at=20)) == {}
+    assert fold(*events, deleted(holding(1), at=20), heartbeat("capsule", 3619)) == {name: 15}
+    assert fold(*events, deleted(holding(1), at=20), heartbeat("capsule", 3620)) == {}
 
 
 def test_a_claim_has_one_pool_and_the_assigned_one_wins():
@@ -161,7 +162,8 @@ def test_random_pools_match_a_recount(seed):
         if rng.random() < 0.1:
             events.append(deleted(obj, at=now))
             del uids[name]
-            seconds = Counter({key: amount for key, amount in seconds.items() if key[0] != name})
+            for namespace, each in claims.items():  # The last state counts too, if for no time.
+                seconds.update({(name, resource, namespace): 0 for claim in each for resource in claim})
             continue
         events.append(modified(obj, at=now))
         for namespace, each in claims.items():

@@ -6,7 +6,7 @@ import pytest
 from streams.fold.state import State
 from streams.rules import Rules
 from streams.systems.nfd.nodes import MAX_LABEL_VALUES, NODE
-from tests.support.folding import added, deleted, fold, modified, seen, to_records
+from tests.support.folding import added, deleted, fold, heartbeat, modified, seen, to_records
 from tests.support.nfd import PREFIX, group, node, node_feature, rule
 from tests.support.recordings import empty_lists, replay
 
@@ -84,7 +84,7 @@ def test_group_series_follow_its_members_and_go_with_it():
         'group_membership_changes_total{change="added",group="gpus",namespace="nfd"}': 4,
         'group_membership_changes_total{change="removed",group="gpus",namespace="nfd"}': 1,
     }
-    assert nfd(*events, deleted(group())) == {}
+    assert nfd(*events, deleted(group()), heartbeat("nfd", 3600)) == {}
 
 
 def test_nothing_is_called_unmatched_until_both_kinds_are_watched():
@@ -109,7 +109,7 @@ def test_an_event_reads_as_much_in_a_large_cluster_as_in_a_small_one(monkeypatch
         state = State(rules.systems)
         state.fold(cluster)
         list(state.changes())
-        ledger, sizes = state.shard("nfd", "").ledger, []
+        ledger, sizes = state.shard("nfd", "").engine.series, []
         read = ledger.read
         monkeypatch.setattr(ledger, "read", lambda *group: sizes.append(len(read(*group))) or read(*group))
         state.fold([last])

@@ -91,8 +91,9 @@ def test_the_fold_reaches_the_clusters_state_whatever_two_watchers_go_through(se
                 getattr(follower, step)()
                 state.fold(log)
                 log.clear()
-                entries = state.shard("katib", "").objects_of(EXPERIMENT.id).entries
-                assert {name: (entry.uid, entry.facts.status) for name, entry in entries.items()} == {
+                shard = state.shard("katib", "")
+                entries, facts = shard.sequencer.objects[EXPERIMENT.id], shard.engine.objects_of(EXPERIMENT.id).facts
+                assert {name: (entry.uid, facts[name].status) for name, entry in entries.items()} == {
                     name: (obj["metadata"]["uid"], obj["status"]["conditions"][0]["type"])
                     for name, obj in cluster.objects.items()
                 }

@@ -6,14 +6,15 @@ Amounts are in cores, bytes or units. An object's series follow its latest state
 from streams.api.system import System
 from streams.systems.capsule import claims, pools, tenants
 from streams.systems.capsule.pools import POOL, claimed
+from streams.systems.namespaces import namespace_kind
 
 __all__ = ["POOL", "SYSTEM", "claimed"]
 
 SYSTEM = System(
     name="capsule",
     table="pool_allocations",
-    kinds=(POOL, claims.CLAIM, tenants.TENANT, tenants.QUOTA),
+    kinds=(POOL, claims.CLAIM, tenants.TENANT, tenants.QUOTA, namespace_kind(requires=POOL, owner=pools.BY_NAMESPACE)),
     metrics=(*pools.METRICS, *claims.METRICS, *tenants.METRICS),
     joins=(tenants.QUOTA_USAGE,),
-    forgets=(pools.POOL_GONE,),
+    owners=(pools.BY_POOL, pools.BY_NAMESPACE),
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import field
 
-from streams.api.metrics import Forget, Integral, Row
+from streams.api.metrics import Integral, Owner, Row
 from streams.api.quantity import Quantity, divide_up
 from streams.api.redaction import redact
 from streams.api.system import Context, Facts, Kind
@@ -68,7 +68,7 @@ CLAIMED_SECONDS = Integral(
     _BY_NAMESPACE,
     scale=1000,
     mark="derived",
-    differs="Uses the times at which changes were received. The series last as long as their pool.",
+    differs="Uses the times at which changes were received. A series goes an hour after its pool or namespace.",
 )
 METRICS = (
     RESOURCE,
@@ -83,7 +83,8 @@ METRICS = (
     CONDITION,
     CLAIMED_SECONDS,
 )
-POOL_GONE = Forget(("pool",), (CLAIMED_SECONDS,))
+BY_POOL = Owner("pool", ("pool",), (CLAIMED_SECONDS,))
+BY_NAMESPACE = Owner("namespace", ("target_namespace",), (CLAIMED_SECONDS,))
 
 
 class Allocation(View):
@@ -173,11 +174,6 @@ def pool_holdings(pool: Pool) -> list[Row]:
     return [(CLAIMED_SECONDS, (pool.name, namespace, resource), milli) for namespace, resource, milli in claimed(pool)]
 
 
-def count_pool(before: Pool | None, after: Pool | None, context: Context) -> Iterator[Row]:
-    if before and not after:
-        yield POOL_GONE, (before.name,), None
-
-
 POOL = Kind(
     group=GROUP,
     name="ResourcePool",
@@ -189,5 +185,5 @@ POOL = Kind(
     read=read_pool,
     gauges=pool_gauges,
     holdings=pool_holdings,
-    counts=count_pool,
+    owns=lambda pool: [(BY_POOL, (pool.name,))],
 )

@@ -3,7 +3,7 @@
 from streams.systems.custom.definitions import Config
 from streams.systems.custom.folding import CustomSystem
 
-__all__ = ["NO_CONFIG", "Config", "system"]
+__all__ = ["NO_CONFIG", "Config", "CustomSystem", "system"]
 
 NO_CONFIG = Config()
 

@@ -10,7 +10,6 @@ from typing import Any
 
 from streams.api.labels import shared
 from streams.api.system import Context
-from streams.sequence.records import Added
 from streams.systems.custom import model
 from streams.systems.custom.definitions import Definition
 from streams.systems.custom.elements import element_labeller, identifier, selector, test_of
@@ -50,7 +49,7 @@ def duration(index: int, definition: Definition, rule: model.Duration) -> Writer
                 start, flags = reached, flags if reached == start else 0
             elif not flags & _AT_START:
                 # An object that is in the state at first sight may have been so for long, unless this is its creation.
-                start, flags = reached if digest in earlier or context.record_type is Added else None, _AT_START
+                start, flags = reached if digest in earlier or context.event == "ADDED" else None, _AT_START
             if flags & _STOPPED:
                 # The mark stays, so that a version read out of turn, as in a list, cannot count it again.
                 draft.marks.append((f"{name} {start}", index, "", None))

@@ -1,17 +1,17 @@
 """A configuration as a `System`: its metric families, and a `Kind` for each kind that turns up."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from streams.api import fields, metrics
 from streams.api.metrics import Metric, Row
-from streams.api.system import AnyKind, Context, Kind, System
+from streams.api.system import AnyKind, Context, Guest, Kind, System
 from streams.systems.custom import aggregates, durations, model, per_object
 from streams.systems.custom.definitions import ANY, Config, Definition, digest_of, matches
 from streams.systems.custom.elements import test_of
 from streams.systems.custom.facts import CustomFacts, Draft, Writer
-from streams.systems.custom.labelling import Labeller, LabelSet, labeller
+from streams.systems.custom.labelling import Labeller, LabelSet, copies_map, labeller
 from streams.systems.custom.owners import KIND_LABELS, Owning, owning
 from streams.systems.custom.paths import Path
 from streams.systems.custom.storing import storing
@@ -61,6 +61,28 @@ class CustomSystem(System):
     def definitions(self, group: str, version: str, name: str) -> list[Definition]:
         return [each for each in self.config.definitions if matches(each.resource, group, version, name)]
 
+    def shares(self, group: str, version: str, name: str) -> bool:
+        """Whether this kind's metrics can be folded in the partition of a built-in system that logs it.
+
+        Not if one of them adds it up with another kind in the same series, since totals are never merged.
+        """
+        return bool(self.match(group, version, name)) and not any(
+            ours.name == other.name and ours.resource != other.resource and _may_share_series(ours, other)
+            for ours in self.definitions(group, version, name)
+            for other in self.config.definitions
+        )
+
+    def guests_of(self, host: AnyKind) -> list[Guest]:
+        """The configured metrics on a kind that a built-in system logs."""
+        group, name = host.group, host.name
+        kinds = [
+            kind for each in host.versions if self.shares(group, each, name) and (kind := self.match(group, each, name))
+        ]
+        versions = {each.version for each in self.config.resources if each.group == group and each.kind in (name, ANY)}
+        # Two versions of one kind may be folded in different partitions, and must not then give the same series.
+        is_alone = len(versions) == 1 and ANY not in versions
+        return [Guest(host, kind, self, name if is_alone else kind.id) for kind in kinds]
+
     def _make_kind(self, group: str, version: str, name: str) -> AnyKind | None:
         entries = [each for pattern, each in self.config.resources.items() if matches(pattern, group, version, name)]
         if not (entries and version and name):
@@ -84,6 +106,17 @@ class CustomSystem(System):
             holdings=fold.holdings if any(isinstance(each.rule, model.Integral) for each in definitions) else None,
             counts=fold.counts,
         )
+
+
+def _may_share_series(one: Definition, other: Definition) -> bool:
+    """kube-state-metrics' types label each series with its kind. The others need a fixed label that differs."""
+    if not isinstance(one.rule, model.Elements):
+        return False
+    from_paths = {name for each in (one, other) for name in (*each.labels_from_path, *each.rule.labels_from_path)}
+    fixed = [
+        {name: value for name, value in each.common_labels.items() if name not in from_paths} for each in (one, other)
+    ]
+    return fixed[0] == fixed[1] or any(map(copies_map, from_paths))
 
 
 def split_kind_id(kind_id: str) -> tuple[str, str, str]:
@@ -171,13 +204,13 @@ class _Fold:
         self._counted_on_creation = {index for index, event in events if event != "Deleted"}
         self._counted_on_deletion = {index for index, event in events if event == "Deleted"}
         self._plan_for = lru_cache(maxsize=64)(self._make_plan)
-        self._last_plan: tuple[Collection[str] | None, Plan] = None, self._plan_for(())
+        self._last_plan: tuple[tuple[str, ...], Plan] = (), self._plan_for(())
 
     def read(self, obj: Any, context: Context) -> CustomFacts:
         kept, (groups, unknown) = self._last_plan
-        if kept is not context.kept:  # A stream's kept fields are replaced at a list, never changed in place.
-            groups, unknown = plan = self._plan_for(tuple(context.kept or ()))
-            self._last_plan = context.kept, plan
+        if kept is not context.fields:
+            groups, unknown = plan = self._plan_for(context.fields)
+            self._last_plan = context.fields, plan
         draft = Draft(context)
         owners: tuple[str, ...] = ()
         for labels_of, owned, writers in groups:

@@ -12,8 +12,11 @@ from streams.systems.kueue import cohorts, families, joins, local_families, tran
 from streams.systems.kueue.holding import HeldQuota, Outcome, outcome, quota_held
 from streams.systems.kueue.kinds import CLUSTER_QUEUE, COHORT, LOCAL_QUEUE, WORKLOAD
 from streams.systems.kueue.workloads import Workload
+from streams.systems.namespaces import namespace_kind
 
 __all__ = ["WORKLOAD", "HeldQuota", "Outcome", "Workload", "outcome", "quota_held", "system"]
+
+_NAMESPACE = namespace_kind(requires=WORKLOAD)
 
 
 def system(*, local_queues: bool) -> System:
@@ -21,19 +24,19 @@ def system(*, local_queues: bool) -> System:
     kueue = System(
         name="kueue",
         table="admitted_workloads",
-        kinds=(WORKLOAD, CLUSTER_QUEUE, LOCAL_QUEUE, COHORT),
+        kinds=(WORKLOAD, CLUSTER_QUEUE, LOCAL_QUEUE, COHORT, _NAMESPACE),
         metrics=families.ALL,
         joins=(joins.EMPTY_BACKLOG, joins.BACKLOG, joins.USAGE, cohorts.TREE),
-        forgets=families.FORGETS,
+        owners=families.OWNERS,
     )
     if not local_queues:
         return kueue
     workload = replace(WORKLOAD, gauges=joins.workload_rows_by_queue, counts=transitions.count_by_queue)
-    local_queue = replace(LOCAL_QUEUE, counts=transitions.forget_local_queue)
+    local_queue = replace(LOCAL_QUEUE, owns=lambda queue: [(local_families.BY_QUEUE, queue.key)])
     return replace(
         kueue,
-        kinds=(workload, CLUSTER_QUEUE, local_queue, COHORT),
+        kinds=(workload, CLUSTER_QUEUE, local_queue, COHORT, _NAMESPACE),
         metrics=(*kueue.metrics, *local_families.ALL),
         joins=(*kueue.joins, joins.LOCAL),
-        forgets=(*kueue.forgets, local_families.FORGET),
+        owners=(*kueue.owners, local_families.BY_QUEUE),
     )

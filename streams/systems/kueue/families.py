@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from streams.api.metrics import Counter, Forget, Gauge, Histogram, Integral, Metric, Reading, StickyGauge
+from streams.api.metrics import Counter, Gauge, Histogram, Integral, Metric, Owner, Reading, StickyGauge
 
 # Kueue's followers export its gauges too, so dashboards filter on this label.
 KUEUE: dict[str, Any] = {"upstream": True, "constant": (("replica_role", "leader"),)}
@@ -210,7 +210,8 @@ COHORT_WEIGHTED_SHARE = Reading(
 
 ALL = tuple(each for each in list(globals().values()) if isinstance(each, Metric))
 
-FORGET_QUEUE = Forget(
+BY_QUEUE = Owner(
+    "ClusterQueue",
     _QUEUE,
     tuple(
         each
@@ -218,6 +219,6 @@ FORGET_QUEUE = Forget(
         if isinstance(each, Counter | Histogram | StickyGauge | Integral) and "cluster_queue" in (each.labels or ())
     ),
 )
-FORGET_PREEMPTOR = Forget(("preempting_cluster_queue",), (PREEMPTIONS,))
-FORGET_COHORT = Forget(("cohort",), (COHORT_ADMISSIONS,))
-FORGETS = (FORGET_QUEUE, FORGET_PREEMPTOR, FORGET_COHORT)
+BY_PREEMPTOR = Owner("preempting ClusterQueue", ("preempting_cluster_queue",), (PREEMPTIONS,))
+BY_COHORT = Owner("cohort", ("cohort",), (COHORT_ADMISSIONS,))
+OWNERS = (BY_QUEUE, BY_PREEMPTOR, BY_COHORT)

@@ -30,7 +30,7 @@ CLUSTER_QUEUE = Kind(
     read=queues.read_cluster_queue,
     gauges=queues.cluster_queue_rows,
     holdings=queues.cluster_queue_place,
-    counts=transitions.forget_cluster_queue,
+    owns=queues.owned_by_cluster_queue,
 )
 LOCAL_QUEUE = Kind(
     **_API,
@@ -53,5 +53,5 @@ COHORT = Kind(
     read=queues.read_cohort,
     gauges=queues.cohort_rows,
     holdings=queues.cohort_place,
-    counts=transitions.forget_cohorts,
+    owns=queues.owned_by_cohort,
 )

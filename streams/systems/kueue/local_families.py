@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from streams.api.metrics import Forget, Gauge, Metric, Reading
+from streams.api.metrics import Gauge, Metric, Owner, Reading
 from streams.systems.kueue import families
 from streams.systems.kueue.families import KUEUE
 
@@ -35,18 +35,16 @@ STATUS = Reading(
     **KUEUE,
 )
 
-# A Workload gets quota only through a LocalQueue that exists. What follows can happen after the queue has gone.
-OF_ADMISSION: dict[object, Metric] = {
+MIRRORS: dict[object, Metric] = {
     families.RESERVATIONS: _mirror(families.RESERVATIONS),
     families.RESERVATION_WAIT: _mirror(families.RESERVATION_WAIT),
     families.ADMISSIONS: _mirror(families.ADMISSIONS),
     families.ADMISSION_WAIT: _mirror(families.ADMISSION_WAIT, buckets=families.RESERVATION_WAIT.buckets),
     families.CHECKS_WAIT: _mirror(families.CHECKS_WAIT),
-}
-MIRRORS = OF_ADMISSION | {
+} | {
     metric: _mirror(metric)
     for metric in (families.READY_WAIT, families.START_WAIT, families.EVICTIONS, families.FINISHES, families.EXECUTION)
 }
 
 ALL = (RESERVING, RUNNING, PENDING, FINISHED, UNADMITTED, RESERVATION, USAGE, STATUS, *MIRRORS.values())
-FORGET = Forget(_QUEUE, tuple(MIRRORS.values()))
+BY_QUEUE = Owner("LocalQueue", _QUEUE, tuple(MIRRORS.values()))

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import field
 
-from streams.api.metrics import Read, Row, Tally
+from streams.api.metrics import Owner, Read, Row, Tally
 from streams.api.quantity import Quantity
 from streams.api.system import Context, Facts
 from streams.api.views import Condition, HashableView, Metadata, View
@@ -177,6 +177,16 @@ def cohort_place(cohort: Cohort) -> Sequence[Row]:
 def _names_parent(node: Cohort) -> list[Row]:
     """A cohort exists as soon as something names it."""
     return [(COHORTS, (node.parent, None), 1)] if node.parent else []
+
+
+def owned_by_cluster_queue(queue: ClusterQueue) -> list[tuple[Owner, tuple[str]]]:
+    cohort = [(families.BY_COHORT, (queue.parent,))] if queue.parent else []
+    return [(families.BY_QUEUE, (queue.name,)), (families.BY_PREEMPTOR, (queue.name,)), *cohort]
+
+
+def owned_by_cohort(cohort: Cohort) -> list[tuple[Owner, tuple[str]]]:
+    """A cohort ends with the last object that defines or names it."""
+    return [(families.BY_COHORT, (name,)) for name in (cohort.name, cohort.parent) if name]
 
 
 def cluster_queue_rows(queue: ClusterQueue) -> Iterator[Row]:

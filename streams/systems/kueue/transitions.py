@@ -1,4 +1,4 @@
-"""What a change counts, and which series end with their queue or cohort.
+"""What a change counts.
 
 A ClusterQueue's counters need only the Workload, so they do not depend on which stream is ahead. A list
 can hide whole cycles of admission and eviction: a condition that is still true, but since another time, counts once.
@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from streams.api.metrics import Histogram, Row
-from streams.api.system import KNOWN_KINDS, Context
+from streams.api.system import Context
 from streams.systems.kueue import families, local_families, workloads
 from streams.systems.kueue.cohorts import path_to_root
 from streams.systems.kueue.holding import holds_quota
-from streams.systems.kueue.queues import COHORTS, GROUP, LOCAL_QUEUES, QUEUE_COHORT, Cohort, LocalQueue, only
+from streams.systems.kueue.queues import GROUP, LOCAL_QUEUES, QUEUE_COHORT, LocalQueue, only
 from streams.systems.kueue.workload_view import WorkloadView
 from streams.systems.kueue.workloads import Workload
 
@@ -53,9 +53,6 @@ def count(before: Workload | None, after: Workload | None, context: Context) -> 
             _count_finish(rows, before, after)
     if (now.evicted is not None or now.evictions != was.evictions) and not now.is_parent:
         _count_evictions(rows, before, after, context)
-    if rows and before.memo and not context.read(QUEUE_COHORT, before.memo):
-        # A terminating queue goes right after its last Workload's write, and can overtake it. Do not revive its series.
-        return [row for row in rows if row[1][0] != before.memo]
     return rows
 
 
@@ -128,30 +125,9 @@ def count_by_queue(before: Workload | None, after: Workload | None, context: Con
     rows = count(before, after, context)
     if not (rows and after):
         return rows
-    key = after.place.local_queue
-    gone = not context.read(LOCAL_QUEUES, key) and context.read(KNOWN_KINDS, f"{GROUP}/LocalQueue")
-    mirrors = local_families.OF_ADMISSION if gone else local_families.MIRRORS
+    key, mirrors = after.place.local_queue, local_families.MIRRORS
     return rows + [
         (mirrors[metric], key + labels[1:], amount)
         for metric, labels, amount in rows
         if metric in mirrors and labels[0]
     ]
-
-
-def forget_local_queue(before: LocalQueue | None, after: LocalQueue | None, context: Context) -> Iterator[Row]:
-    if before and (after is None or (after.stopped and not before.stopped)):
-        yield local_families.FORGET, before.key, None
-
-
-def forget_cluster_queue(before: Cohort | None, after: Cohort | None, context: Context) -> Iterator[Row]:
-    if before and after is None:
-        yield families.FORGET_QUEUE, (before.name,), None
-        yield families.FORGET_PREEMPTOR, (before.name,), None
-    yield from forget_cohorts(before, after, context)
-
-
-def forget_cohorts(before: Cohort | None, after: Cohort | None, context: Context) -> Iterator[Row]:
-    """A cohort ends with the last object that defines or names it."""
-    for name in (before.name, before.parent) if before else ():
-        if name and not context.read(COHORTS, name):
-            yield families.FORGET_COHORT, (name,), None

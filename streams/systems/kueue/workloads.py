@@ -11,7 +11,6 @@ from msgspec.structs import force_setattr
 from streams.api.labels import shared
 from streams.api.system import Context, Facts
 from streams.systems.kueue.amounts import Amounts, charged, requested
-from streams.systems.kueue.queues import QUEUE_COHORT
 from streams.systems.kueue.workload_view import WorkloadCondition, WorkloadView
 
 _PREEMPTOR = re.compile(r"preemptor path: (?:[^;/\s]*/)*([^;/\s]+)")
@@ -70,7 +69,6 @@ class Workload(Facts, frozen=True):
     ready_at: datetime | None
     evicted_at: datetime | None
     finished_at: datetime | None
-    memo: str  # the admission's ClusterQueue, once the log has held it: this tells deleted from not yet seen
 
     def __post_init__(self) -> None:
         # Here, and not in `read`, so that facts from a checkpoint are shared too.
@@ -119,10 +117,6 @@ def read(view: WorkloadView, context: Context) -> Workload:
     if not (admitted or finished or is_variant or metadata.deletion_timestamp):
         cause = "" if reserved else reservation.reason or "PendingEvaluation"
         unadmitted = admittance.reason or "NoReservation", cause
-    seen_queue = context.memo or ""
-    if seen_queue != cluster_queue:
-        exists = not context.repeat and context.read(QUEUE_COHORT, cluster_queue)
-        seen_queue = shared(cluster_queue) if exists else ""
     stats, priority = status.scheduling_stats, spec.priority_class_ref
     preempted, preemptor = _preemption(preemption, cluster_queue) if preemption.status == "True" else (None, "")
     amounts, granted = (
@@ -161,7 +155,6 @@ def read(view: WorkloadView, context: Context) -> Workload:
         ready.last_transition_time,
         eviction.last_transition_time,
         finish.last_transition_time,
-        seen_queue,
     )
 
 

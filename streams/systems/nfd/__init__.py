@@ -12,5 +12,5 @@ SYSTEM = System(
     kinds=(features.FEATURE, features.RULE, features.GROUP, nodes.NODE),
     metrics=(*nodes.METRICS, *features.METRICS),
     joins=nodes.JOINS,
-    forgets=(features.GROUP_GONE,),
+    owners=(features.BY_GROUP,),
 )

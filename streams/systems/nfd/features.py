@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec import field
 
-from streams.api.metrics import Counter, Forget, Gauge, Row, Tally
+from streams.api.metrics import Counter, Gauge, Owner, Row, Tally
 from streams.api.redaction import redact, redacting
 from streams.api.system import Context, Facts, Kind
 from streams.api.views import View
@@ -34,10 +34,10 @@ MEMBERSHIP_CHANGES = Counter(
     "Nodes added to or removed from the NodeFeatureGroup.",
     ("namespace", "group", "change"),
     mark="derived",
-    differs="Counts outcomes, not evaluations. The series last as long as their group.",
+    differs="Counts outcomes, not evaluations. The series go an hour after their group is deleted.",
 )
 METRICS = (WORKER_NODES, INPUT_CHANGES, GROUP_NODES, MEMBERSHIP_CHANGES)
-GROUP_GONE = Forget(("namespace", "group"), (MEMBERSHIP_CHANGES,))
+BY_GROUP = Owner("group", ("namespace", "group"), (MEMBERSHIP_CHANGES,))
 
 NODE_NAMES = Tally("Nodes and NodeFeatures")  # grouped by node name, with the names of the two kinds as members
 
@@ -137,8 +137,6 @@ def read_group(view: GroupView, context: Context) -> Group:
 
 def count_group(before: Group | None, after: Group | None, context: Context) -> Iterator[Row]:
     if after is None:
-        assert before is not None
-        yield GROUP_GONE, (before.namespace, before.name), None
         return
     old, new = set(before.nodes if before else ()), set(after.nodes)
     for change, nodes in ("added", new - old), ("removed", old - new):
@@ -157,4 +155,5 @@ GROUP = Kind(
     read=read_group,
     gauges=lambda group: [(GROUP_NODES, (group.namespace, group.name), len(group.nodes))],
     counts=count_group,
+    owns=lambda group: [(BY_GROUP, (group.namespace, group.name))],
 )

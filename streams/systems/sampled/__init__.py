@@ -9,12 +9,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-import msgspec
-
 from streams.api.metrics import Declaration, Join, Metric, Read, Reading, Row, Tally
-from streams.api.system import Context, Facts, Kind, System, continues
-from streams.fold.shard import NOW
-from streams.sequence.records import Deleted
+from streams.api.system import NOW, Context, Facts, Kind, System, continues
 from streams.systems.sampled.presets import NANO, PRESETS, declare
 from streams.systems.sampled.progress import PATIENCE, Held, Progress, advance, has_fallen
 from streams.systems.sampled.sample import Sample
@@ -61,12 +57,7 @@ def _exported_name(name: str) -> str:
 
 def _read(sample: Sample, context: Context) -> Followed:
     last = context.memo or Progress()
-    if not isinstance(last, Progress):  # It comes from a snapshot.
-        try:
-            last = msgspec.convert(last, Progress)
-        except msgspec.ValidationError:
-            last = Progress()
-    if context.record_type is Deleted:  # An operator's way to forget a target.
+    if context.event == "DELETED":  # An operator's way to forget a target.
         return Followed(last)
     context.invalid = context.invalid or not (sample.target and sample.finished)
     # Part of a sample is no use: a series without one of its labels would count as a new one.

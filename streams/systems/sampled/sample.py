@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from streams.api.views import View
-from streams.sequence.records import Millis
+from streams.api.views import Millis, View
 
 FamilyType = Literal["counter", "gauge", "histogram", "summary"]
 LARGEST = 1e200  # of any value, so that no sum of them is too large for a float

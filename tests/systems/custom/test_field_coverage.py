@@ -9,7 +9,6 @@ from streams.api.fields import covers, field_name, parse_field
 from streams.exposition.tables import Export, render, table_of
 from streams.files.convert import Converter
 from streams.files.redactor import Redactor
-from streams.fold.shard import Observer
 from streams.fold.snapshot import snapshot
 from streams.fold.state import State
 from streams.history.field_coverage import late_metrics
@@ -49,8 +48,8 @@ def changed(rules, rv, phase, tier):
     return records.Modified(**head, epoch=1, prev=rv - 1, **about(kind, rv, phase, tier))
 
 
-def folded(rules, log, observer=None):
-    state = State(rules.systems, observer)
+def folded(rules, log, keep_objects=False):
+    state = State(rules.systems, keep_objects=keep_objects)
     state.fold(log)
     return state
 
@@ -96,7 +95,7 @@ def published(rules, rv, phase, tier):
 def test_a_field_that_publish_left_out_is_unknown_until_it_is_published_again():
     old, new = widget_rules(PHASES), widget_rules(PHASES, TIERS, UNTIERED, TIERED)
     log = [*published(old, 1, "A", "tin"), *published(old, 2, "B", "tin")]
-    for each in log, list(snapshot(folded(old, log, Observer()))):
+    for each in log, list(snapshot(folded(old, log, keep_objects=True))):
         assert own(fold(*each, rules=new)) == {"phases_total": 1}
         assert "is unknown: the log lacks spec.tier until its files are" in late_metrics(folded(new, each))[0]
 
@@ -109,7 +108,7 @@ def test_after_a_snapshot_only_unchanged_metrics_keep_their_series():
     old = widget_rules(PHASES, TIERS)
     new = widget_rules(PHASES.replace("each", "help: Reworded, each"), TIERS.replace("tier]", "tier], to: [gold]"))
     log = [*listed(old, 1, "A", "tin"), changed(old, 2, "B", "iron")]
-    trimmed = [*snapshot(folded(old, log, Observer())), changed(old, 3, "C", "gold")]
+    trimmed = [*snapshot(folded(old, log, keep_objects=True)), changed(old, 3, "C", "gold")]
     text = b"".join(render([table_of(folded(new, trimmed))], Export())).decode()
     assert own(series(text)) == {"phases_total": 2, "tiers_total": 1}
 

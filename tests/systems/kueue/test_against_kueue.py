@@ -29,6 +29,11 @@ QUEUES_DELETED = ("a queue moved, one deleted and one terminating", COHORT_DELET
 
 # Why a series may differ: its pattern, the moments (None for all), and what then holds of (Kueue's value, ours).
 ALLOWED = {
+    "we keep the counters of what was deleted for an hour, and those of a LocalQueue that is only stopped": (
+        r'\w+_(total|bucket|sum|count)\{.*(cluster_queue="(solo|gpu)"|name="(solo|gpu|a",namespace="web)"|cohort="lab")',
+        ("queues stopped", *QUEUES_DELETED),
+        lambda theirs, ours: theirs is None,
+    ),
     "we start at 0, Kueue at the first reservation": (
         r"kueue_(local_queue|cohort_subtree)_(admitted|reserving)_active_workloads",
         None,

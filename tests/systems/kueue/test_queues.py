@@ -1,5 +1,6 @@
 """Gauges that join Workloads, queues and cohorts, and the end of their series."""
 
+import re
 from itertools import permutations
 from math import inf, isnan
 
@@ -8,7 +9,7 @@ import pytest
 from streams.systems import kueue
 from tests.support import folding
 from tests.support import kueue as k
-from tests.support.folding import START, added, deleted, modified
+from tests.support.folding import START, added, deleted, heartbeat, modified
 
 QUEUE = k.cluster_queue("q", {"default": {"cpu": "10", "memory": "1Gi"}}, cohort="team")
 LOCAL = k.local_queue("main", "q")
@@ -167,31 +168,36 @@ def _lowest_bit(cohort):
 
 
 HISTORY = [added(QUEUE), added(LOCAL), added(RUNNING, 10), modified(REQUEUED, 21)]
+AN_HOUR_ON = heartbeat("kueue", 3700)
 
 
 @pytest.mark.parametrize("local_queues", [False, True])
-def test_nothing_outlives_its_queues(fold, local_queues):
+def test_nothing_outlives_its_queues_by_more_than_an_hour(fold, local_queues):
     assert fold(*HISTORY, local_queues=local_queues)("preempted_workloads_total")
-    assert fold(*HISTORY, deleted(QUEUE), deleted(LOCAL), local_queues=local_queues) == {}
+    assert fold(*HISTORY, deleted(QUEUE), deleted(LOCAL), AN_HOUR_ON, local_queues=local_queues) == {}
 
 
 @pytest.mark.parametrize("last", [deleted(RUNNING, 6), modified(k.finish(RUNNING), 6), modified(REQUEUED, 6)])
 def test_queue_deletion_overtakes_its_last_workload(fold, last):
-    assert fold(added(QUEUE), added(RUNNING), deleted(QUEUE, 5), last) == {}
+    assert fold(added(QUEUE), added(RUNNING), deleted(QUEUE, 5), last, AN_HOUR_ON) == {}
 
 
 def test_cohort_counter_lasts_while_anything_names_the_cohort(fold):
     events = [added(k.cohort("team")), *HISTORY, modified(k.changed(QUEUE, spec={"cohortName": "new"}))]
-    assert fold(*events)("cohort_subtree_admitted_workloads_total") == {"team,": 1}
-    assert fold(*events, deleted(k.cohort("team")))("cohort_subtree_admitted_workloads_total") == {}
+    assert fold(*events, AN_HOUR_ON)("cohort_subtree_admitted_workloads_total") == {"team,": 1}
+    assert fold(*events, deleted(k.cohort("team")), AN_HOUR_ON)("cohort_subtree_admitted_workloads_total") == {}
 
 
-def test_stopped_local_queue_hides_its_backlog_and_counters(fold):
+def test_stopped_local_queue_hides_its_backlog_and_keeps_its_counters(fold):
     got = fold(*HISTORY, added(k.finish(k.workload("old"))), modified(STOPPED_LOCAL), local_queues=True)
     assert got("pending_workloads") == {"q,active": 0, "q,inadmissible": 0}
     assert got("finished_workloads") == {"q": 0}
     assert got("admitted_workloads_total") == {"q,": 1}
-    assert {family.removeprefix("local_queue_") for family in got if family.startswith("local_queue_")} == {
+    assert got("local_queue_admitted_workloads_total") == {"main,default,": 1}
+    gauges = [
+        family for family in got if family.startswith("local_queue_") and not re.search("_total|_seconds", family)
+    ]
+    assert {family.removeprefix("local_queue_") for family in gauges} == {
         "status",
         "admitted_active_workloads",
         "reserving_active_workloads",
@@ -200,8 +206,10 @@ def test_stopped_local_queue_hides_its_backlog_and_counters(fold):
     }
 
 
-def test_finish_does_not_revive_a_deleted_local_queue(fold):
-    got = fold(*HISTORY[:3], deleted(LOCAL), modified(k.finish(RUNNING)), local_queues=True)
+def test_a_late_finish_revives_a_deleted_local_queue_only_for_an_hour(fold):
+    got = fold(
+        *HISTORY[:3], deleted(LOCAL), modified(k.finish(RUNNING), 7200), heartbeat("kueue", 10_800), local_queues=True
+    )
     assert got("finished_workloads_total") == {"q,": 1}
     assert [family for family in got if family.startswith("local_queue_")] == []
 

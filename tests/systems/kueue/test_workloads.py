@@ -164,9 +164,9 @@ def test_quota_held_follows_the_objects_own_times():
     held = []
 
     class Collector(Observer):
-        def changed(self, shard, change):
-            assert change.kind.id == WORKLOAD.id
-            held.append(quota_held(change.after.facts))
+        def folded(self, shard, engine, transition):
+            assert transition.kind.id == WORKLOAD.id
+            held.append(quota_held(transition.after))
 
     rules = Rules()
     events = life(PREEMPTED, RELEASED, k.reclaim(AGAIN, 1), k.finish(AGAIN, at=99))
