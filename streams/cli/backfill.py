@@ -3,8 +3,8 @@
 import logging
 import re
 import time
+from contextlib import closing
 from pathlib import Path
-from tempfile import TemporaryFile
 
 import click
 
@@ -14,7 +14,8 @@ from streams.errors import UserError
 from streams.exposition.lines import Pairs
 from streams.exposition.tables import Export
 from streams.files.log import writing
-from streams.history.backfill import Backfill, Samples, Steps
+from streams.history.backfill import Backfill, Steps
+from streams.history.samples import Samples
 
 
 def _labels(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> Pairs:
@@ -49,8 +50,7 @@ def backfill(
     """Write past metrics as OpenMetrics, for `promtool tsdb create-blocks-from openmetrics`."""
     if since is not None and until is not None and until < since:
         raise UserError("--to is before --from")
-    with writing(output) as file, TemporaryFile() as spool:
-        samples = Samples(spool, export)
+    with writing(output) as file, closing(Samples(export, step)) as samples:
         job = Backfill(log.rules.systems, Steps(since, until, step), labels, export, samples)
         for warning in job.run(log.records(), int(time.time() * 1000)):
             logging.getLogger(__name__).warning(warning)

@@ -103,23 +103,19 @@ def of_component(name: str) -> Catalogue:
 
 def of_file(path: str, data: bytes) -> Catalogue:
     """Reads YAML or JSON: kubefold's format, or Kubernetes' list of stable metrics."""
-    import yaml
+    from streams.yaml_loader import Loader, YamlError
 
     if len(data) > MAX_FILE_BYTES:
         raise UserError(f"{path}: a catalogue is limited to {MAX_FILE_BYTES >> 20} MiB")
     try:
-        document = yaml.safe_load(data)
-        # Not strict, since YAML 1.1 reads a bound such as 1e+06 as text.
+        _, document = next(iter(Loader(data)), (1, None))
         if isinstance(document, list):
             entries = [each.entry() for each in msgspec.convert(document, list[_KubernetesMetric], strict=False)]
         else:
             entries = msgspec.convert(document, CatalogueFile, strict=False).families
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise UserError(f"{path}:{line}: not YAML: {error.problem}") from None
-    except RecursionError:
-        raise UserError(f"{path}: nested too deeply for a catalogue") from None
-    except (yaml.YAMLError, ValueError) as error:
+    except YamlError as error:
+        raise UserError(f"{path}:{error.line}: {error}") from None
+    except ValueError as error:
         raise UserError(f"{path}: not a catalogue (`families:`, then a list of entries): {error}") from None
     return Catalogue([*entries, *_RUNTIME])
 

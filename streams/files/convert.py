@@ -109,6 +109,8 @@ class Converter:
         return Exported([self._store(record) if self._store else record])
 
     def _event(self, event: _Document) -> Sequence[Record]:
+        if event.object and event.type is None:
+            raise ValueError("a watch event has no type: if kubectl was interrupted here, remove this last event")
         if type(event.type) is not str or not event.object:
             raise NotKubernetes(_NOT_KUBERNETES)
         if record_type := _EVENTS.get(event.type):

@@ -1,25 +1,20 @@
 """Past metrics as OpenMetrics. The samples at each step are those of `replay --at` that time."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import IO
-
-import zstandard
 
 from streams.api.system import System
 from streams.engine import health
 from streams.errors import UserError
 from streams.exposition.lines import Family, Pairs, patches
-from streams.exposition.tables import Export, Table, families, header, text_of
+from streams.exposition.tables import Export, Table, families
 from streams.fold.shard import Shard
 from streams.fold.state import State, shard_changes
 from streams.history.coverage import FOREVER, PATIENCE_MS, Coverage
 from streams.history.field_coverage import late_metrics
+from streams.history.samples import Samples
 from streams.history.timeline import before_snapshot, before_start, timestamp
 from streams.sequence.records import Malformed, Record
-
-_BLOCK_BYTES = 128 << 10
 
 
 @dataclass(frozen=True)
@@ -35,42 +30,14 @@ class Steps:
         return origin + max(0, -((origin - time) // self.step)) * self.step
 
 
-class Samples:
-    """Samples come step by step, and OpenMetrics wants them family by family, so they wait in a file."""
-
-    def __init__(self, spool: IO[bytes], export: Export) -> None:
-        self._spool, self._export = spool, export
-        self._families: dict[str, Family] = {}
-        self._waiting: dict[str, bytearray] = defaultdict(bytearray)
-        self._blocks: dict[str, list[tuple[int, int]]] = defaultdict(list)
-        self._compress = zstandard.ZstdCompressor(level=-5).compress
-
-    def add(self, family: Family, lines: bytes) -> None:
-        self._families[family.name] = family
-        waiting = self._waiting[family.name]
-        waiting += lines
-        if len(waiting) >= _BLOCK_BYTES:
-            self._blocks[family.name].append((self._spool.tell(), self._spool.write(self._compress(waiting))))
-            waiting.clear()
-
-    def text(self) -> Iterator[bytes]:
-        names = set(map(self._export.name, self._families.values()))
-        decompress = zstandard.ZstdDecompressor().decompress
-        for key, family in sorted(self._families.items()):
-            yield header(family, self._export.name(family), names, openmetrics=True)
-            for offset, size in self._blocks[key]:
-                self._spool.seek(offset)
-                yield decompress(self._spool.read(size))
-            yield bytes(self._waiting[key])
-        yield b"# EOF\n"
-
-
 class _Sampler:
     """One shard's series as text, and the next step at which they are due."""
 
     def __init__(self, shard: Shard, due: int) -> None:
         self.shard, self.due = shard, due
         self.table = Table()
+        self.sampled_until = due
+        self.since: dict[Family, dict[bytes, int]] = {}  # for each series' text, the step from which it has held
 
 
 class Backfill:
@@ -100,6 +67,7 @@ class Backfill:
             raise UserError(f"no step falls within the log, which runs from {timestamp(start)} to {timestamp(end)}")
         for sampler in self._samplers.values():
             self._sample(sampler, until + 1)
+            self._end_spans(sampler, {})
         warnings = [f"{hole}; samples there repeat the last known values" for hole in coverage.holes(since or 0, until)]
         watched = any(shard.sequencer.sources for shard in coverage.starts)
         if until > end + PATIENCE_MS * watched:
@@ -131,11 +99,20 @@ class Backfill:
         if not times:
             return
         sampler.table.apply(patches(shard_changes(sampler.shard), self._labels))
-        for family, section in ((one, each) for one, all in families([sampler.table], self._export) for each in all):
-            if family.name == health.WITHHELD.name:
-                self._withheld.update(line.split(b'"')[1] for line in section.lines)
-                continue
-            text = b"".join([text_of(parts, family, self._export) for parts in section.parts()])
-            for time in times:
-                ending = b" %d.%03d\n" % divmod(time, 1000) if time % 1000 else b" %d\n" % (time // 1000)
-                self._samples.add(family, text.replace(b"\n", ending))
+        served = {
+            family: {line for section in sections for line in section.lines}
+            for family, sections in families([sampler.table], self._export)
+        }
+        for family in [each for each in served if each.name == health.WITHHELD.name]:
+            self._withheld.update(line.split(b'"')[1] for line in served.pop(family))
+        self._end_spans(sampler, served)
+        for family, lines in served.items():
+            since = sampler.since.setdefault(family, {})
+            since.update(dict.fromkeys(lines.difference(since), times[0]))
+        sampler.sampled_until = times[-1] + times.step
+
+    def _end_spans(self, sampler: _Sampler, served: Mapping[Family, set[bytes]]) -> None:
+        """Hand over the series that have another value now, or are gone."""
+        for family, since in sampler.since.items():
+            if ended := since.keys() - served.get(family, ()):
+                self._samples.add(family, [(text, since.pop(text), sampler.sampled_until) for text in ended])

@@ -116,6 +116,18 @@ def test_real_scheduler_scrapes_fit_its_catalogue(run, release, rules):
     assert {each["rule"] for each in report["findings"]} == rules
 
 
+def test_a_scheduler_before_1_26_has_other_buckets_and_names(run):
+    def histogram(name, bounds):
+        buckets = "".join(f'{name}_bucket{{le="{bound}"}} 0\n' for bound in (*bounds, "+Inf"))
+        return f"# TYPE {name} histogram\n{buckets}{name}_sum 0\n{name}_count 0\n"
+
+    scrape = histogram("scheduler_scheduling_algorithm_duration_seconds", [2**step / 1000 for step in range(15)])
+    scrape += histogram("scheduler_preemption_victims", range(5, 55, 5))
+    scrape += '# TYPE scheduler_scheduler_cache_size gauge\nscheduler_scheduler_cache_size{type="pods"} 1\n'
+    result = run("check a --catalogue kube-scheduler --format json", a=scrape)
+    assert (result.exit_code, [each["rule"] for each in json.loads(result.stdout)["findings"]]) == (0, ["retired"])
+
+
 @pytest.mark.parametrize(
     "same",
     [
@@ -165,8 +177,8 @@ def test_diff_finds(run, options, old, new, lines):
         ("check b", gzip.compress(SCRAPE.encode(), mtime=0)[:-9], "damaged gzip"),
         ("check a --catalogue kubelet", "", "no catalogue 'kubelet'"),
         ("check a --catalogue b", "families: [{name: a, lables: []}]", "unknown field `lables`"),
-        ("check a --catalogue b", "a: 1\n  b: 2", "b:2: not YAML"),
-        ("check a --catalogue b", "- " * 5000, "nested too deeply"),
+        ("check a --catalogue b", "a: 1\n  b: 2", "b:2: not valid YAML"),
+        ("check a --catalogue b", "- " * 5000, "nested deeper than 250"),
         ("check https://me:secret@127.0.0.1:1/m?secret", "", "^https://127.0.0.1:1/m: the URL must not hold a user"),
         ("diff a b", "up 1\nup one", "b:2: expected a number"),
         ("diff a b --common", "other 1", "no family in common"),

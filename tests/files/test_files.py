@@ -151,17 +151,22 @@ def test_what_is_not_folded_is_counted_and_a_broken_watch_is_reported(read, capl
     assert "2 Service (v1)" in caplog.text
 
 
-@pytest.mark.parametrize("form", ["watch events", "indented objects", "YAML watch events"])
-def test_a_file_cut_anywhere_in_its_last_event_loses_only_that(read, caplog, form):
-    write = {"watch events": json_lines, "indented objects": indented}.get(
-        form, lambda each: yaml.safe_dump_all(each, allow_unicode=True)
-    )
+@pytest.mark.parametrize("form", ["watch events", "indented objects"])
+def test_json_cut_anywhere_in_its_last_event_loses_only_that(read, caplog, form):
+    write = json_lines if form == "watch events" else indented
     documents = (OBJECTS if "objects" in form else EVENTS)[::-1]
     head, whole = write(documents[:2]).encode(), write(documents).encode()
     for end in range(len(head) + 1, len(whole) - 1):
         caplog.clear()
         assert len(read(whole[:end])) == 2, whole[:end]
-        assert "cut short" in caplog.text or whole[:end].rstrip().endswith(b"---")
+        assert "cut short" in caplog.text
+
+
+def test_a_yaml_watch_cut_in_its_last_event_is_refused(read):
+    head, whole = (yaml.safe_dump_all(events).encode() for events in (EVENTS[:2], EVENTS))
+    for end in range(len(head) + len("---\no"), len(whole) - 1):
+        with pytest.raises(UserError, match=r"input, line \d+: "):
+            read(whole[:end])
 
 
 BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
@@ -188,10 +193,10 @@ MALFORMED = {
     "a nameless YAML item": (yaml.safe_dump(NAMELESS), "line 3: item 1: a Pod has no metadata.name"),
     "a refusal": ('{"kind":"Status","apiVersion":"v1","message":"forbidden"}', "line 1: .*API server.*forbidden"),
     "Latin-1": (LINES[1].encode() + LINES[0].encode("latin-1") + LINES[2].encode(), "line 2: .*not UTF-8"),
-    "binary": (bytes(range(1, 256)), "line 1: neither JSON nor YAML"),
-    "broken YAML": ("kind: Pod\n  a: b\nc: d\n", "line 2: neither JSON nor valid YAML"),
+    "binary": (bytes(range(1, 256)), "line 1: not UTF-8 text"),
+    "broken YAML": ("kind: Pod\n  a: b\nc: d\n", "line 2: not valid YAML"),
     "YAML documents run together": (yaml.safe_dump(A) * 2, r"line \d+: 'apiVersion' is there twice"),
-    "a YAML event without a type": (yaml.safe_dump_all([{"object": A}, EVENTS[1]]), "line 1: expected"),
+    "a YAML event without a type": (yaml.safe_dump_all([{"object": A}, EVENTS[1]]), "line 1: .* has no type"),
     "an alias bomb": (BOMB, r"line \d: aliases expand"),
     "an alias inside its anchor": ("a: &a [*a]\n", "line 1: the alias"),
     "deep JSON": (nested(300), "line 1: nested deeper than 250"),

@@ -3,6 +3,7 @@ import time
 from collections import defaultdict
 
 import pytest
+from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
 from tests.support.folding import START, added, deleted, modified, series
 from tests.support.kueue import admit, cluster_queue, finish, timestamp, workload
@@ -17,11 +18,12 @@ T0 = START // 1000
 def samples(text):
     """{seconds after START: {series: value}}"""
     found = defaultdict(dict)
+    parsed = sum(len(family.samples) for family in text_string_to_metric_families(text))  # It refuses invalid text.
     for line in text.splitlines():
         if not line.startswith("#"):
             name, value, at = line.rsplit(" ", 2)
-            assert name not in found[float(at) - T0]
             found[float(at) - T0][name] = float(value)
+    assert parsed == sum(map(len, found.values()))
     return found
 
 

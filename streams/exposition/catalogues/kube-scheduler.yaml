@@ -18,6 +18,7 @@ families:
   - {name: scheduler_preemption_attempts_total, type: counter, labels: [], stability: stable}
   - {name: scheduler_preemption_victims, type: histogram, labels: [], buckets: {start: 1, factor: 2, count: 7},
      stability: stable}
+  - {name: scheduler_preemption_victims, type: histogram, labels: [], buckets: [5, 10, 15, 20, 25, 30, 35, 40, 45, 50]}
   - {name: scheduler_preemption_goroutines_duration_seconds, type: histogram, labels: [result], buckets: *from-10ms}
   - {name: scheduler_preemption_goroutines_execution_total, type: counter, labels: [result]}
   - {name: scheduler_permit_wait_duration_seconds, type: histogram, labels: [result], buckets: *from-1ms}
@@ -58,7 +59,7 @@ families:
   - {name: rest_client_transport_*}
 
   # From the libraries that all Kubernetes components share.
-  - {name: kubernetes_build_info, type: gauge, required: true}
+  - {name: kubernetes_build_info, type: gauge}  # 1.17 and 1.18 lack it
   - {name: kubernetes_feature_enabled, type: gauge, labels: [name, stage], stability: beta}
   - {name: version_info, type: gauge}
   - {name: leader_election_*}
@@ -74,6 +75,12 @@ families:
   - {name: hidden_metrics_total, type: counter, labels: [], stability: beta}
 
   # Retired names.
+  - {name: scheduler_scheduler_cache_size, type: gauge, labels: [type], successor: scheduler_cache_size}
+  - {name: scheduler_scheduler_goroutines, type: gauge, labels: [work], successor: scheduler_goroutines}
+  - {name: registered_metric_total, type: counter, labels: [deprecated_version, stability_level],
+     successor: registered_metrics_total}
+  - {name: disabled_metric_total, type: counter, labels: [], successor: disabled_metrics_total}
+  - {name: hidden_metric_total, type: counter, labels: [], successor: hidden_metrics_total}
   - {name: scheduler_e2e_scheduling_latency_microseconds, type: histogram, labels: [],
      buckets: &microseconds {start: 1000, factor: 2, count: 15},
      successor: scheduler_scheduling_attempt_duration_seconds}

@@ -1,0 +1,60 @@
+"""Samples that come step by step, written series by series, as OpenMetrics requires."""
+
+import sqlite3
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import groupby
+from operator import itemgetter
+
+from msgspec.structs import replace
+
+from streams.exposition.lines import Family
+from streams.exposition.tables import Export, header
+from streams.pages import pages
+
+
+class Samples:
+    """Holds one row for each span of steps in which a series kept its value.
+
+    The rows wait in a temporary SQLite database, which sorts them on disk if they do not fit in its cache.
+    """
+
+    def __init__(self, export: Export, step: int) -> None:
+        self._export, self._step = export, step
+        self._families: dict[str, Family] = {}
+        self._db = sqlite3.connect("")
+        self._db.execute("CREATE TABLE spans (family, series, since, until, text)")
+
+    def close(self) -> None:
+        self._db.close()
+
+    def add(self, family: Family, spans: list[tuple[bytes, int, int]]) -> None:
+        """A span is a series' text, with all the lines of a histogram, its first step, and the step after its last."""
+        if family.type != "histogram":
+            self._families[family.name] = family
+            rows = ((family.name, text.rpartition(b" ")[0], since, until, text[:-1]) for text, since, until in spans)
+            self._db.executemany("INSERT INTO spans VALUES (?, ?, ?, ?, ?)", rows)
+            return
+        # prometheus-client refuses a histogram with more than one point in time. Prometheus stores plain series anyway.
+        lines = [(line + b"\n", since, until) for text, since, until in spans for line in text.split(b"\n")]
+        for suffix in "_bucket", "_count", "_sum":
+            part = replace(family, name=family.name + suffix, type="untyped")
+            self.add(part, [span for span in lines if span[0].startswith(part.name.encode())])
+
+    def text(self) -> Iterator[bytes]:
+        names = set(map(self._export.name, self._families.values()))
+        rows = self._db.execute("SELECT family, text, since, until FROM spans ORDER BY family, series, since")
+        for key, spans in groupby(rows, itemgetter(0)):
+            family = self._families[key]
+            yield header(family, self._export.name(family), names, openmetrics=True)
+            prefix = self._export.name(family).removesuffix(family.name).encode()
+            for _, text, since, until in spans:
+                line = prefix + text
+                for endings in pages(map(_ending, range(since, until, self._step)), 1024):
+                    yield line + line.join(endings)
+        yield b"# EOF\n"
+
+
+@lru_cache(maxsize=1 << 16)
+def _ending(time: int) -> bytes:
+    return b" %d.%03d\n" % divmod(time, 1000) if time % 1000 else b" %d\n" % (time // 1000)
