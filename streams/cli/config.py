@@ -21,7 +21,7 @@ def config() -> None:
 
 
 @config.command()
-@click.argument("files", nargs=-1, required=True, type=options.EXISTING_FILE)
+@click.argument("files", nargs=-1, required=True, type=options.FILE_OR_FOLDER, callback=options.files_in_folders)
 def check(files: tuple[Path, ...]) -> None:
     """Name the file, line and cause of each mistake. FILES are checked together, as --config would load them.
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from streams.rules import Rules
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
@@ -64,6 +65,12 @@ class Address(click.ParamType):
 def comma_separated(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
     """The callback for a repeatable option that also takes lists. A comma in braces belongs to a pattern."""
     return tuple(item.strip() for value in values for item in re.split(r",(?![^{]*\})", value) if item.strip())
+
+
+def files_in_folders(ctx: click.Context, param: click.Parameter, paths: tuple[Path, ...]) -> tuple[Path, ...]:
+    from streams.files.log import files_in
+
+    return tuple(file for path in paths for file in sorted(files_in(path)))
 
 
 def _connection(
@@ -152,7 +159,8 @@ rules = bundle(
     click.option(
         "--config",
         multiple=True,
-        type=EXISTING_FILE,
+        type=FILE_OR_FOLDER,
+        callback=files_in_folders,
         help="Custom metrics and sampling targets; takes kube-state-metrics' format. Repeatable.",
     ),
     click.option("--local-queue-metrics", is_flag=True, help="Also fold Kueue's per-LocalQueue families."),

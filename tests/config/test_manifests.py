@@ -42,9 +42,7 @@ def test_it_gives_the_same_metrics_as_a_file_of_its_own(place, write, caplog):
 
 
 def test_sampling_targets_are_found_too():
-    text = (
-        "kind: ConfigMap\ndata:\n  a: |\n    sampling:\n    - {name: s, url: 'http://[::1]:1/', families: [up]}\n"
-    )
+    text = "kind: ConfigMap\ndata:\n  a: |\n    sampling:\n    - {name: s, url: 'http://[::1]:1/', families: [up]}\n"
     assert [target.name for target in rules_of(text).config.targets] == ["s"]
 
 
@@ -56,3 +54,11 @@ def test_a_mistake_inside_has_the_line_of_the_file(right, wrong, cause):
     (found,) = check_config({"f": text.encode()})[1]
     assert wrong in text.splitlines()[found.line - 1]
     assert found.message.startswith(cause)
+
+
+def test_a_mounted_config_map_is_read_as_a_folder(kubefold, tmp_path):
+    (tmp_path / "..data").mkdir()
+    (tmp_path / "..data" / "a.yaml").write_text(TEXT)
+    (tmp_path / "a.yaml").symlink_to("..data/a.yaml")
+    assert kubefold.run("config", "check", tmp_path).stdout.startswith("ok: metrics 1,")
+    assert "size" in kubefold.run("metrics", "--config", tmp_path).stdout.split()
