@@ -73,7 +73,7 @@ class _Reader:
             return self._read(node, str if str in choices and _is_text(node) else choices[0], what)
         is_struct = origin is None and issubclass(wanted, msgspec.Struct)
         is_map = is_struct or origin is dict
-        shape: type = Map if is_map else List if origin in (tuple, list) else Scalar
+        shape: Any = Map if is_map else List if origin in (tuple, list) else Scalar
         if type(node) is not shape:
             is_lookup = wanted is str and type(node) is List and "=" in str(node[:1])
             hint = ": put a lookup such as '[type=Ready]' in quotes" if is_lookup else ""
