@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -21,6 +23,9 @@ from streams.kafka.connection import Connection
 from streams.pages import pages
 from streams.rules import Rules
 from streams.sequence.records import Record
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 FILE = click.Path(exists=True, allow_dash=True, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, allow_dash=True, readable=False, path_type=Path)
@@ -71,6 +76,14 @@ class Log:
                 yield from run
         if self.connection:
             yield from kafka_records(self.connection)
+
+    def database(
+        self, since: int | None = None, until: int | None = None, *, changes: bool = False
+    ) -> AbstractContextManager["DuckDBPyConnection"]:
+        """The tables, with at least the rows that touch the window."""
+        from streams.tables.temporary import database
+
+        return database(self.records(), changes=changes)
 
 
 def _log(files: tuple[Path, ...], connection: Connection, cluster: str, rules: Rules, as_of: int | None) -> Log:

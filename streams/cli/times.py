@@ -12,6 +12,9 @@ _PART = re.compile(r"([0-9]{1,12}(?:\.[0-9]+)?)(ms|[smhdw])")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LAST_YEAR = 2999
 
+ZONE = "kubefold.zone"
+"""The key in `Context.meta` under which `--timezone` leaves its zone."""
+
 
 def _milliseconds(text: str) -> int | None:
     if not text or _PART.sub("", text):
@@ -44,10 +47,11 @@ class Time(click.ParamType):
             self.fail(f"{value!r} is not a time: write {forms}", param, ctx)
         if not _EPOCH.year <= moment.year <= _LAST_YEAR:
             self.fail(f"{value!r} is not in the years {_EPOCH.year} to {_LAST_YEAR}", param, ctx)
-        return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(milliseconds=1)
+        zone = moment.tzinfo or (ctx.meta if ctx else {}).get(ZONE, UTC)
+        return max(0, (moment.replace(tzinfo=zone) - _EPOCH) // timedelta(milliseconds=1))
 
 
 DURATION = Duration()
 """In milliseconds, above zero."""
 TIME = Time()
-"""In milliseconds since the Unix epoch. A time with no zone is UTC."""
+"""In milliseconds since the Unix epoch. A time with no zone is in that of `--timezone`, or else UTC."""

@@ -1,84 +1,79 @@
 """`kubefold usage`."""
 
-import csv
-import logging
-import sys
+from json import detect_encoding
+from pathlib import Path
 
 import click
-import orjson
 
-from streams.cli import options, source
-from streams.cli.times import TIME
+from streams.cli import answers, options, source
 from streams.errors import UserError
-from streams.exposition.lines import number
-from streams.history.text import aligned, spreadsheet_text
-from streams.history.usage import LABEL, METERS, Report
+from streams.history import prices, wording
+from streams.history import usage as questions
+from streams.history.grouping import SYSTEMS
+from streams.tables.groups import LABEL
 
-_ALWAYS_SPLIT_BY = ("cluster", "flavor", "resource")
-
-logger = logging.getLogger(__name__)
+_PLAIN_GROUPS = ("cluster", "flavor", "resource", "cluster_queue", "local_queue", "pool", "namespace")
 
 
 @click.command()
-@click.option("--from", "since", type=TIME, show_default="the log's start", help="Start of the window.")
-@click.option("--to", "until", type=TIME, show_default="the log's end", help="The first instant after the window.")
-@click.option(
-    "--by",
-    multiple=True,
-    callback=options.comma_separated,
-    metavar="GROUPS",
-    show_default="cluster_queue, or pool",
-    help="Any of cluster_queue, local_queue, pool, namespace and label:KEY, with commas.",
+@answers.since
+@answers.until
+@answers.by(
+    "cluster_queue, pool, or namespace",
+    "With commas: cluster_queue, local_queue, cohort, pool, namespace, tenant, workload, owner, node, outcome, "
+    "priority_class, label:KEY, namespace_label:KEY.",
 )
-@click.option("--system", type=click.Choice(list(METERS)), show_default="kueue, or capsule with --by pool")
-@click.option("--format", "output_format", default="table", type=click.Choice(["table", "csv", "json"]))
+@click.option("--system", type=click.Choice(list(SYSTEMS)), show_default="kueue; capsule by pool; pods by node")
+@answers.namespace
+@answers.step
+@answers.timezone
+@click.option("--prices", "price_file", type=options.EXISTING_FILE, help="A price list, for the column `cost`.")
+@click.option("--idle", is_flag=True, help="Add idle and borrowed quota, so that the rows add up to the quota.")
+@answers.output_format
 @source.log
 def usage(
-    log: source.Log, since: int | None, until: int | None, by: tuple[str, ...], system: str | None, output_format: str
+    log: source.Log,
+    since: int | None,
+    until: int | None,
+    by: tuple[str, ...],
+    system: str | None,
+    namespace: str,
+    step: str | None,
+    timezone: str,
+    price_file: Path | None,
+    idle: bool,
+    output_format: str,
 ) -> None:
-    """Report the quota that was held, in cores, bytes or devices times hours.
+    """Report what was held, in cores, bytes or devices times hours, and what it cost.
 
     Rows are always split by cluster, flavor and resource. If the window has gaps or reaches outside
     the log, the report is still printed, standard error says where, and the exit status is 1.
     """
-    if since is not None and until is not None and until < since:
-        raise UserError("--to is before --from")
-    meter = METERS[system or ("capsule" if "pool" in by else "kueue")]
-    groups = [group for group in dict.fromkeys(by or meter.groups[:1]) if group not in _ALWAYS_SPLIT_BY]
-    for group in groups:
-        if group not in meter.groups and not (group.startswith(LABEL) and group != LABEL):
-            raise UserError(
-                f"{meter.system} has no group {group!r}: --by takes {', '.join(meter.groups)} and label:KEY"
-            )
-    report = meter(log.rules.systems, groups, since, until).report(log.records())
-    _WRITERS[output_format](["cluster", *groups, "flavor", "resource"], report)
-    sys.stdout.flush()
-    for note in report.notes:
-        logger.info(note)
-    for finding in report.findings:
-        logger.warning("the report is incomplete: %s", finding)
-    sys.exit(1 if report.findings else 0)
+    question = questions.UsageQuestion(
+        since=since,
+        until=until,
+        namespace=namespace,
+        system=system or "",
+        by=by,
+        step=step or "",
+        timezone=timezone,
+        prices=_text_of(price_file) if price_file else None,
+        idle=idle,
+    )
+    # Scripts read the table that these options give, so it has neither units nor totals.
+    is_plain = not (namespace or step or price_file or idle or system == "pods") and all(
+        group in _PLAIN_GROUPS or group.startswith(LABEL) for group in by
+    )
+    answer = answers.ask(log, questions.usage, question)
+    answers.show(answer, output_format, wording.hours_table if is_plain else wording.bill_table)
 
 
-def _write_table(columns: list[str], report: Report) -> None:
-    unused = [
-        name in _ALWAYS_SPLIT_BY[:2] and not any(key[index] for key, _ in report.rows)
-        for index, name in enumerate(columns)
-    ]
-    rows = [[*columns, "hours"], *([*key, f"{hours:.3f}"] for key, hours in report.rows)]
-    cells = [["" if skip else cell or "-" for cell, skip in zip(row, [*unused, False], strict=True)] for row in rows]
-    click.echo("\n".join(aligned(cells, right={len(columns)})))
-
-
-def _write_csv(columns: list[str], report: Report) -> None:
-    writer = csv.writer(sys.stdout)
-    writer.writerow([*columns, "hours"])
-    writer.writerows([*map(spreadsheet_text, key), number(hours)] for key, hours in report.rows)
-
-
-def _write_json(columns: list[str], report: Report) -> None:
-    rows = [{**dict(zip(columns, key, strict=True)), "hours": hours} for key, hours in report.rows]
-    click.echo(orjson.dumps(rows, option=orjson.OPT_INDENT_2))
-
-
-_WRITERS = {"table": _write_table, "csv": _write_csv, "json": _write_json}
+def _text_of(path: Path) -> str:
+    with path.open("rb") as file:
+        data = file.read(prices.MAX_BYTES + 1)
+    if len(data) > prices.MAX_BYTES:
+        raise UserError(f"{path} is over the limit of {prices.MAX_BYTES >> 10} KiB for a price list")
+    try:
+        return data.decode(detect_encoding(data))
+    except UnicodeError as error:
+        raise UserError(f"{path}: the text cannot be decoded ({error}): save the file as UTF-8") from None

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from streams.fold.shard import Shard
 from streams.fold.state import State
+from streams.history.text import in_cluster
 from streams.history.timeline import timestamp
 from streams.sequence.records import Heartbeat, ListEnd, Malformed, Record, Snapshot, Source
 
@@ -27,10 +28,6 @@ class Hole(NamedTuple):
     def __str__(self) -> str:
         until = "on" if self.until == FOREVER else f"to {timestamp(self.until)}"
         return f"from {timestamp(self.since)} {until}, {self.cause}{in_cluster(self.cluster)}"
-
-
-def in_cluster(cluster: str) -> str:
-    return f" (cluster {cluster})" if cluster else ""
 
 
 class Coverage:

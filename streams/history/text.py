@@ -20,3 +20,20 @@ def aligned(rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> list[
     used = [index for index, column in enumerate(zip(*rows, strict=True)) if any(column)]
     cells = [[printable(row[index]) for index in used] for row in rows]
     return table_lines(cells, [place for place, index in enumerate(used) if index in right])
+
+
+def in_cluster(cluster: str) -> str:
+    return f" (cluster {cluster})" if cluster else ""
+
+
+def duration(seconds: float) -> str:
+    """In its two largest units, such as 3h 20m."""
+    minutes, second = divmod(round(seconds), 60)
+    hours, minute = divmod(minutes, 60)
+    parts = [(hours // 24, "d"), (hours % 24, "h"), (minute, "m"), (second, "s")]
+    first = next((place for place, (count, _) in enumerate(parts) if count), 3)
+    return " ".join(f"{count}{unit}" for count, unit in parts[first : first + 2] if count) or "0s"
+
+
+def is_bytes(resource: str) -> bool:
+    return resource.endswith(("memory", "storage")) or "hugepages-" in resource

@@ -1,192 +1,169 @@
-"""Resource-hours over a window. Sums are integers, so windows that meet add up exactly."""
+"""Resource-hours over a window, and their cost. Sums are exact, so windows, periods and groups add up."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Iterator
+from fractions import Fraction
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
-import msgspec
+from streams.clock import timestamp
+from streams.errors import UserError
+from streams.history import periods
+from streams.history.grouping import SYSTEMS, checked_groups, empty_groups
+from streams.history.idle import Balance
+from streams.history.periods import Slice
+from streams.history.prices import Prices
+from streams.history.question import Answer, Question, Sql, plural
+from streams.history.text import in_cluster
+from streams.history.unseen import unseen
+from streams.history.window import Window
+from streams.tables.groups import with_groups
 
-from streams.api import views
-from streams.api.system import System
-from streams.engine.engine import Engine
-from streams.engine.objects import Transition
-from streams.fold.shard import Observer, Shard
-from streams.fold.state import State
-from streams.history.coverage import FOREVER, PATIENCE_MS, Coverage, in_cluster
-from streams.history.timeline import timestamp
-from streams.sequence.changes import Change
-from streams.sequence.records import Record
-from streams.systems import capsule, kueue
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
-LABEL = "label:"
-_UNITS_AN_HOUR = 1000 * 3_600_000  # thousandths times milliseconds
+_AN_HOUR = 1000 * 3_600_000  # Sums are in thousandths times milliseconds.
+_SUM = "replace(sum(amount * (hi - lo))::VARCHAR, '.', '')::HUGEINT"
+_USES = ("used", "idle", "borrowed")
 
-Rates = list[tuple[tuple[str, ...], int]]
-"""For each of an object's rows in the report (its groups, flavor and resource), the thousandths held."""
-
-
-class Stint(NamedTuple):
-    since: int
-    rates: Rates
-
-
-class Report(NamedTuple):
-    rows: list[tuple[tuple[str, ...], float]]  # cluster, groups, flavor and resource; hours
-    findings: list[str]  # why the rows may be incomplete
-    notes: list[str]
+_Key = tuple[str, ...]
 
 
-class _Metadata(views.View):
-    labels: dict[str, Any] = msgspec.field(default_factory=dict)
+class UsageQuestion(Question, frozen=True, kw_only=True):
+    system: str = ""  # by default kueue, unless only another system has one of the groups
+    by: tuple[str, ...] = ()
+    step: str = ""
+    timezone: str = "UTC"
+    prices: str | None = None  # the text of a price list
+    idle: bool = False
+
+    def charged_system(self) -> str:
+        return self.system or ("capsule" if "pool" in self.by else "pods" if "node" in self.by else "kueue")
+
+    def groups(self) -> list[str]:
+        return checked_groups(self.charged_system(), self.by, ("cluster", "flavor", "resource"))
+
+    def price_list(self) -> Prices | None:
+        return None if self.prices is None else Prices(self.prices, periods.zone_of(self.timezone))
+
+    def check(self) -> None:
+        super().check()
+        if self.charged_system() not in SYSTEMS:
+            raise UserError(f"--system takes {', '.join(SYSTEMS)}, not {self.system!r}")
+        periods.check_step(self.step, self.timezone)
+        self.groups()
+        self.price_list()
+        if self.idle and self.charged_system() == "pods":
+            raise UserError("--idle needs a quota, and Pods have none: use --system kueue or capsule")
+        if self.idle and self.namespace:
+            raise UserError("idle quota belongs to no namespace: use --idle with --by namespace, and without -n")
 
 
-class _Labelled(views.View):
-    metadata: _Metadata = msgspec.field(default_factory=_Metadata)
+def usage(db: "DuckDBPyConnection", question: UsageQuestion) -> Answer:
+    question.check()
+    sql, system, groups, prices = Sql(db), question.charged_system(), question.groups(), question.price_list()
+    window = Window(sql, question, SYSTEMS[system].log_system)
+    held = window.rows(f"(SELECT * FROM holdings WHERE system = {sql.parameter(system)})")
+    queries = [with_groups(f"SELECT *, 'used' AS use FROM ({window.spans(held)})", groups, sql.parameter)]
+    balance = Balance(sql, window, system) if question.idle else None
+    queries += [balance.spans(groups)] if balance else []
+
+    bill = _Bill(_slices(sql, window, question, prices), prices)
+    key = ", ".join(["cluster", *(f"g{index}" for index in range(len(groups))), "flavor", "resource", "use"])
+    for spans in queries:
+        bill.add(sql.rows(f"SELECT slice, {_SUM}, {key} FROM ({periods.sliced(sql, spans, bill.slices)}) GROUP BY ALL"))
+
+    names = ["period", "cluster", *groups, "flavor", "resource", "use", "hours", "cost"]
+    wanted = {"period": question.step, "use": question.idle, "cost": prices}
+    columns = [name for name in names if wanted.get(name, True)]
+    answer = Answer(columns, bill.rows(names, columns), currency=prices.currency if prices else "")
+    _qualify(answer, sql, window, question, held)
+    answer.notes += [*(balance.notes() if balance else ()), *bill.notes()]
+    return answer
 
 
-_decode_labelled = views.decoder(_Labelled).decode
+def _slices(sql: Sql, window: Window, question: UsageQuestion, prices: Prices | None) -> list[Slice]:
+    lo = min(map(window.lo, window.lives), default=0)
+    hi = max(map(window.hi, window.lives), default=0)
+    if question.step:
+        first = "SELECT epoch_ms(min(since)) FROM (SELECT since FROM holdings UNION ALL SELECT since FROM quotas)"
+        lo = lo or sql.value(first) or hi
+    return periods.slices(lo, hi, question.step, question.timezone, prices.changes() if prices else ())
 
 
-class Meter(Observer):
-    """Charges for the objects of one kind from `since`, up to but not including `until`."""
+class _Bill:
+    """Within a slice of time, both the period and every price are the same."""
 
-    system: ClassVar[str]
-    kind: ClassVar[str]
-    groups: ClassVar[tuple[str, ...]]  # the first is the default
+    def __init__(self, slices: list[Slice], prices: Prices | None) -> None:
+        self.slices = slices
+        self._per_hour = cache(prices.per_hour) if prices else None
+        self._sums: Counter[_Key] = Counter()
+        self._costs: dict[_Key, Fraction] = {}
+        self._unpriced: set[tuple[str, str]] = set()
 
-    def __init__(self, systems: Mapping[str, System], by: Sequence[str], since: int | None, until: int | None) -> None:
-        self._by, self._since, self._until = by, since, until
-        self._by_label = any(group.startswith(LABEL) for group in by)
-        self._coverage = Coverage(State(systems, self))
-        self._sums: Counter[tuple[str, ...]] = Counter()
-        self._open: dict[tuple[Shard, str], list[Stint]] = {}
+    def add(self, sums: list[tuple[Any, ...]]) -> None:
+        for index, total, *rest in sums:
+            part = self.slices[index]
+            key = part.period, *rest
+            self._sums[key] += total
+            if self._per_hour:
+                flavor, resource = key[-3:-1]
+                if (price := self._per_hour(resource, flavor, part.lo)) is None:
+                    self._unpriced.add((resource, flavor))
+                else:
+                    self._costs[key] = self._costs.get(key, 0) + price * total
 
-    def report(self, records: Iterable[Record]) -> Report:
-        coverage = self._coverage
-        coverage.fold(records)
-        for shard, name in list(self._open):
-            self._close(shard, name, self._end_of(shard))
-        holes = coverage.holes(self._since or 0, self._until or FOREVER)
-        holes = [hole for hole in holes if hole.system == self.system and hole.kind in ("", self.kind)]
-        notes = [f"{hole}; those with no time of their own are charged late" for hole in holes if hole.caught_up]
-        logged = {shard.system.name for shard in coverage.starts}
-        if self.system not in logged:
-            notes += [f"the log has nothing of {self.system}: try --system {name}" for name in METERS if name in logged]
-        return Report(
-            [(key, total / _UNITS_AN_HOUR) for key, total in sorted(self._sums.items()) if total],
-            [*self._outside(), *(str(hole) for hole in holes if not hole.caught_up)],
-            notes,
-        )
+    def rows(self, names: list[str], columns: list[str]) -> list[dict[str, Any]]:
+        rows, unwanted = [], set(names) - set(columns)
+        for key in sorted(self._sums, key=lambda key: (key[:-1], _USES.index(key[-1]))):
+            cost = self._costs.get(key)
+            values = *key, self._sums[key] / _AN_HOUR, None if cost is None else float(cost / _AN_HOUR)
+            row = dict(zip(names, values, strict=True))
+            for name in unwanted:
+                del row[name]
+            rows.append(row)
+        return rows
 
-    def _end_of(self, shard: Shard) -> int:
-        """A quiet system's time moves with its watcher's heartbeats, or in a file with the other systems'."""
-        if not shard.sequencer.sources:
-            return self._coverage.end
-        return self._until if self._until and self._until <= shard.now + PATIENCE_MS else shard.now
-
-    def _is_watched(self, shard: Shard) -> bool:
-        return bool(shard.sequencer.sources) or shard in self._coverage.trimmed
-
-    def _outside(self) -> Iterator[str]:
-        coverage, since = self._coverage, self._since
-        shards = [shard for shard in coverage.starts if shard.system.name == self.system]
-        if not shards:
-            if since is not None or self._until is not None:
-                yield f"the log has no records of {self.system}"
-            return
-        starts = {
-            (coverage.starts[shard], shard.cluster) if self._is_watched(shard) else (coverage.start, "")
-            for shard in shards
-        }
-        for start, cluster in sorted(starts):
-            if (earliest := self._until if since is None else since) is not None and earliest < start:
-                yield f"the window starts before the log, which starts at {timestamp(start)}{in_cluster(cluster)}"
-        if max(since or 0, self._until or 0) > max(coverage.end, *map(self._end_of, shards)):
-            yield f"the window ends after the log, which ends at {timestamp(coverage.end)}"
-
-    def _group(self, change: Change, **values: str) -> tuple[str, ...]:
-        if self._by_label:
-            try:
-                labels = _decode_labelled(change.object).metadata.labels
-            except ValueError:
-                labels = {}
-            values |= {LABEL + key: str(value) for key, value in labels.items()}
-        return tuple(values.get(group, "") for group in self._by)
-
-    def _close(self, shard: Shard, name: str, end: int) -> None:
-        # A watcher's first list has the starts of earlier work, but not the work that was deleted by then.
-        start = self._coverage.starts[shard] if self._is_watched(shard) else 0
-        start = start if self._since is None else self._since
-        end = end if self._until is None else min(end, self._until)
-        for since, rates in reversed(self._open.pop((shard, name), [])):
-            if (elapsed := end - max(since, start)) > 0:
-                for key, rate in rates:
-                    self._sums[shard.cluster, *key] += rate * elapsed
-            end = min(end, since)
+    def notes(self) -> list[str]:
+        names = [f"{resource} ({flavor})" if flavor else resource for resource, flavor in sorted(self._unpriced)]
+        return [f"the cost leaves out hours for which there is no price: {', '.join(names)}"] if names else []
 
 
-class KueueMeter(Meter):
-    """From reservation to release, by the Workload's own timestamps.
-
-    Reclaimed pods and deletions have none, and take the time of their receipt. The stints of a
-    reservation are charged only at its end, because one received late may begin after the release.
-    """
-
-    system, kind, groups = "kueue", kueue.WORKLOAD.id, ("cluster_queue", "namespace", "local_queue")
-
-    def __init__(self, systems: Mapping[str, System], by: Sequence[str], since: int | None, until: int | None) -> None:
-        super().__init__(systems, by, since, until)
-        # Workloads that the log let go of without a deletion. If they return, they are not charged twice.
-        self._charged_until: dict[str, int] = {}
-
-    def folded(self, shard: Shard, engine: Engine, transition: Transition) -> None:
-        kind, change, before, after, _ = transition
-        if kind.id != self.kind or shard.system.name != self.system:
-            return
-        now, name = shard.now, change.name
-        if after is None:
-            self._close(shard, name, now)
-            if before and change.uid and not change.counts:
-                self._charged_until[change.uid] = now
-            return
-        was = kueue.quota_held(before) if before else None
-        held = kueue.quota_held(after)
-        if was is None or (was.cluster_queue, was.reserved_at) != (held.cluster_queue, held.reserved_at):
-            self._close(shard, name, held.reserved_at or held.released_at or now)
-            since = max(held.reserved_at or now, self._charged_until.pop(change.uid, 0))
-        elif held.holding:
-            since = now
-        else:
-            self._close(shard, name, held.released_at or now)
-            return
-        if held.cluster_queue:
-            group = self._group(
-                change, cluster_queue=held.cluster_queue, namespace=held.namespace, local_queue=held.local_queue
+def _qualify(answer: Answer, sql: Sql, window: Window, question: UsageQuestion, held: str) -> None:
+    """Say what the rows cannot show."""
+    system = question.charged_system()
+    kind = SYSTEMS[system].kind
+    kinds = (kind, "ClusterQueue", "Cohort") if question.idle else (kind,)
+    answer.findings += [*window.outside(), *window.gaps(kinds)]
+    notes = answer.notes
+    notes += [f"{each}; those with no time of their own are charged late" for each in window.gaps(kinds, "delays")]
+    if absence := window.absence():
+        others = [f"--system {name}" for name, each in SYSTEMS.items() if each.log_system in window.systems()]
+        notes.append(f"{absence}: try {' or '.join(others)}" if others else absence)
+    if system == "capsule":
+        notes += ["a dump shows only the claims that pools had when it was taken" for _ in window.dump_notes("")]
+    else:
+        notes += window.dump_notes(f"{kind}s")
+    for life in window.undated_ends():
+        running = f"SELECT count(DISTINCT (namespace, name)) FROM ({held}) WHERE until IS NULL"
+        if count := sql.value(f"{running} AND cluster = {sql.parameter(life.cluster)}"):
+            notes.append(
+                f"{plural(count, 'claim' if system == 'capsule' else kind)} had not ended, and "
+                f"{'is' if count == 1 else 'are'} charged only up to {timestamp(life.until)}, the newest time in the "
+                f"files{in_cluster(life.cluster)}: --as-of says when they were taken"
             )
-            rates = [((*group, flavor, resource), amount) for flavor, resource, amount in held.amounts]
-            stints = self._open.setdefault((shard, name), [])
-            if not stints or stints[-1].rates != rates:
-                stints.append(Stint(since, rates))
-            if not held.holding:
-                self._close(shard, name, held.released_at or now)
+    if system == "kueue":
+        told = unseen(sql, window)
+        answer.findings += [told.pop("runs")] if "runs" in told else []
+        notes += [*told.values(), *_dispatched(sql, window)]
+    notes += empty_groups(sql, system, question.groups(), answer.rows)
 
 
-class CapsuleMeter(Meter):
-    """A pool does not say when it granted a claim, so every change takes the time of its receipt."""
-
-    system, kind, groups = "capsule", capsule.POOL.id, ("pool", "namespace")
-
-    def folded(self, shard: Shard, engine: Engine, transition: Transition) -> None:
-        kind, change, _, after, _ = transition
-        if kind.id != self.kind or shard.system.name != self.system:
-            return
-        self._close(shard, change.name, shard.now)
-        if after:
-            rates = [
-                ((*self._group(change, pool=change.name, namespace=namespace), "", resource), amount)
-                for namespace, resource, amount in capsule.claimed(after)
-            ]
-            self._open[shard, change.name] = [Stint(shard.now, rates)]
-
-
-METERS = {meter.system: meter for meter in (KueueMeter, CapsuleMeter)}
+def _dispatched(sql: Sql, window: Window) -> Iterator[str]:
+    sums = sql.rows(f"SELECT cluster, resource, {_SUM} FROM ({window.spans(window.rows('dispatched'))}) GROUP BY ALL")
+    for cluster in sorted({cluster for cluster, _, _ in sums}):
+        hours = [f"{total / _AN_HOUR:.3f} hours of {name}" for each, name, total in sorted(sums) if each == cluster]
+        yield (
+            f"left out {', '.join(hours)} that a MultiKueue manager reserved{in_cluster(cluster)}: "
+            "those jobs are charged in the clusters where they ran"
+        )

@@ -11,7 +11,7 @@ from streams.api.system import Context, F, Kind, V
 from streams.api.views import Time, View
 from streams.sequence.changes import Change
 
-_SKEW_MS = 60_000  # A controller's clock may be this far ahead of the log's.
+_SKEW_MS = 5 * 60_000  # A controller's clock may be this far ahead of the log's.
 _NO_CONTEXT = Context(lambda tally, group: {})
 _T = TypeVar("_T")
 

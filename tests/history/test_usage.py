@@ -6,12 +6,11 @@ from itertools import pairwise
 
 import pytest
 
-from streams.history.usage import CapsuleMeter, KueueMeter
-from streams.rules import Rules
+from streams.history.usage import UsageQuestion, usage
 from streams.sequence.records import Added, Modified
 from tests.support.capsule import pool
 from tests.support.cluster import ControlPlane
-from tests.support.folding import START, added, deleted, modified, seen, to_records
+from tests.support.folding import added, deleted, modified, seen
 from tests.support.kueue import (
     GROUP,
     admit,
@@ -29,22 +28,23 @@ from tests.support.kueue import (
 from tests.support.logfiles import WorkloadWatcher, export_file
 from tests.support.pipeline import Pipeline
 from tests.support.process import ROOT, eventually
+from tests.support.tables import ask, tables
 
 H = 3600
-RULES = Rules()
 JOB = workload("a", pods=4)
 RUNNING = admit(JOB, "gpu", at=H)
 EVICTED = preempt(RUNNING, by="other", at=2 * H)
 PENDING = release(EVICTED, at=3 * H)
 
 
-def report(events, by=("cluster_queue",), since=None, until=None, meter=KueueMeter):
-    since, until = (None if at is None else START + round(at * 1000) for at in (since, until))
-    return meter(RULES.systems, by, since, until).report(to_records(events, RULES))
+def report(events, **options):
+    with tables(events) as db:
+        return ask(db, usage, UsageQuestion, **options)
 
 
 def hours(events, **options):
-    return {key[1]: value for key, value in report(events, **options).rows}
+    answer = report(events, **options)
+    return {row[answer.columns[1]]: row["hours"] for row in answer.rows}
 
 
 CASES = {
@@ -71,7 +71,7 @@ CASES = {
     ),
     "admitted again with the release unseen": (
         [added(RUNNING, at=H), deleted(admit(PENDING, "gpu", at=5 * H), at=6 * H)],
-        {"gpu": 20},
+        {"gpu": 12},  # The condition `Requeued` dates it.
     ),
     "pods reclaimed": (
         [added(RUNNING, at=H), modified(reclaim(RUNNING, 3), at=2 * H), deleted(reclaim(RUNNING, 3), at=4 * H)],
@@ -128,8 +128,8 @@ def test_capsule_charges_each_namespaces_claims():
         return pool(hard={"cpu": "9"}, claims={name: [{"cpu": cpu}] for name, cpu in claims.items()})
 
     events = [added(granting(a="2")), modified(granting(a="2", b="500m"), at=H), deleted(granting(), at=3 * H)]
-    assert hours(events, by=["namespace"], meter=CapsuleMeter) == {"a": 6, "b": 1}
-    assert hours(events, by=["pool"], meter=CapsuleMeter, since=H / 2, until=2 * H) == {"shared": 3.5}
+    assert hours(events, by=["namespace"], system="capsule") == {"a": 6, "b": 1}
+    assert hours(events, by=["pool"], system="capsule", since=H / 2, until=2 * H) == {"shared": 3.5}
 
 
 def watched(ending):
@@ -158,9 +158,9 @@ def watched(ending):
     ],
 )
 def test_only_a_window_with_a_gap_or_outside_the_log_has_findings(ending, since, until, charged, finding):
-    rows, findings, _ = report(watched(ending), since=since, until=until)
-    assert sum(value for _, value in rows) == charged
-    assert [finding in each for each in findings] == ([True] if finding else [])
+    answer = report(watched(ending), since=since, until=until)
+    assert sum(row["hours"] for row in answer.rows) == charged
+    assert [finding in each for each in answer.findings] == ([True] if finding else [])
 
 
 def test_a_report_with_findings_is_printed_and_exits_1(kubefold, tmp_path):
