@@ -7,6 +7,7 @@ from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 
+from streams.api.fields import covers
 from streams.api.metrics import Metric
 from streams.api.system import System
 from streams.engine import health
@@ -62,6 +63,8 @@ def _hosting(system: System, configured: custom.CustomSystem, owners: Mapping[st
     guests = [guest for kind in system.kinds if owners[kind.id] == 1 for guest in configured.guests_of(kind)]
     kinds = []
     for kind in system.kinds:
-        wanted = {field for guest in guests if guest.host is kind for field in guest.kind.fields}
+        versions = [guest.kind.versions[0] for guest in guests if guest.host is kind]
+        named = {field for each in versions for field in configured.named_fields(kind.group, each, kind.name)}
+        wanted = {field for field in named if not any(covers(have, field, kind.name) for have in kind.fields)}
         kinds.append(replace(kind, fields=tuple(sorted({*kind.fields, *wanted}))) if wanted else kind)
     return replace(system, kinds=kinds, guests=guests)

@@ -33,8 +33,10 @@ def generated_files():
         f"schemas/{name}.json": msgspec.json.format(msgspec.json.encode(header | msgspec.json.schema(type))) + b"\n"
         for name, type in STORED.items()
     }
-    page = subprocess.check_output([sys.executable, "-m", "streams", "metrics", "--format", "markdown"], cwd=ROOT)
-    return files | {"schemas/config.v1.json": config_schema(), "docs/metrics.md": page}
+    for page, command in ("metrics", ["metrics"]), ("stored-fields", ["config", "fields"]):
+        arguments = [sys.executable, "-m", "streams", *command, "--format", "markdown"]
+        files[f"docs/{page}.md"] = subprocess.check_output(arguments, cwd=ROOT)
+    return files | {"schemas/config.v1.json": config_schema()}
 
 
 if __name__ == "__main__":

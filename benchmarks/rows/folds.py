@@ -118,7 +118,13 @@ def configured(rig):
         config = config_text(metric, kind="{group: kueue.x-k8s.io, version: v1beta2, kind: Workload}")
         custom = rules_of(config).systems["custom"]
         kind = Kind(
-            **workload, per_version=True, store=dict, view=_WorkloadView, facts=_Workload, read=_read, **_BUILT_IN[name]
+            **workload,
+            per_version=True,
+            fields=("*",),
+            view=_WorkloadView,
+            facts=_Workload,
+            read=_read,
+            **_BUILT_IN[name],
         )
         built_in = System(name="custom", table="", kinds=[kind], metrics=[_ADMITTED, _ADMISSIONS])
         log = Log.watched(kueue_in_full_swing(SMALL, rig.seed), custom, SMALL.events)

@@ -1,118 +1,82 @@
-"""What the log keeps of an object: all but the places where secrets live, so that later metrics have a past.
+"""The places where secrets live, which a stored field loses even if it includes them.
 
-Fields are known by their names, at any depth, because operators embed Pods and Jobs wherever they like.
+Operators embed Pods and Jobs wherever they like, so these places are known by their shape. A key's name alone
+decides nothing: a label may be called "env", and a namespace "containers".
 """
 
-from collections.abc import Callable, Collection
+import re
 from typing import Any
 
-# Of a pod spec and its containers, only these are kept.
-POD_SPEC_FIELDS = frozenset(
-    {
-        "activeDeadlineSeconds",
-        "affinity",
-        "nodeName",
-        "nodeSelector",
-        "overhead",
-        "preemptionPolicy",
-        "priority",
-        "priorityClassName",
-        "resourceClaims",
-        "resources",
-        "restartPolicy",
-        "runtimeClassName",
-        "schedulerName",
-        "schedulingGates",
-        "tolerations",
-        "topologySpreadConstraints",
-    }
-)
 CONTAINER_LISTS = frozenset({"containers", "initContainers", "ephemeralContainers"})
-CONTAINER_FIELDS = frozenset({"name", "image", "resources", "restartPolicy"})
+_IN_CONTAINER_LIST = frozenset(f"{name}[]" for name in CONTAINER_LISTS)
 
-DROPPED_EVERYWHERE = frozenset(
-    {"annotations", "managedFields"}
-    | {"env", "envFrom", "command", "args", "volumes"}  # for parts of a Pod that stand outside a pod spec
-    | {"trialSpec", "runSpec", "customCollector", "httpHeaders"}  # Katib's Jobs, sidecar and request headers
-)
+_COMMAND_KEYS = frozenset({"env", "envFrom", "command", "args", "httpHeaders"})
+_VARIABLE_KEYS = frozenset({"value", "valueFrom", "secretRef", "configMapRef"})
+# Annotations in which kubectl and other appliers keep a copy of the whole object.
+_COPIES = re.compile(r"last-applied|last-handled-configuration|^kapp\.k14s\.io/original|cattle\.io/applied$")
 
-# The keys of these maps are users' own words: a label may be called "env", and a namespace "containers".
-NAME_MAPS = frozenset(
-    {"labels", "matchLabels", "nodeLabels", "nodeSelector"}
-    | {"allocatable", "capacity", "hard", "limits", "overhead", "requests", "used"}
-    | {"available", "claim", "claims", "defaults", "exhaustions"}  # Capsule
-    | {"resourceUsage", "flavors"}  # Kueue
-    | {"attributes", "elements", "extendedResources", "flags", "instances", "matchExpressions", "vars"}  # NFD
-)
+OF_METADATA = frozenset({"annotations", "managedFields"})
+_OF_POD_SPEC = frozenset({"volumes", "imagePullSecrets"})
+_OF_CONTAINER = frozenset({"livenessProbe", "readinessProbe", "startupProbe", "lifecycle"})
+ONLY_IF_NAMED = OF_METADATA | _OF_POD_SPEC | _OF_CONTAINER
+TEXT_MAPS = frozenset({"labels", "annotations", "matchLabels", "nodeSelector"})  # These lose none of those keys.
 
-_NOTABLE = DROPPED_EVERYWHERE | CONTAINER_LISTS | {"podSets", "terminated"}
+NOTABLE_KEYS = _COMMAND_KEYS | ONLY_IF_NAMED
+NOTABLE_MAPS = frozenset({"annotations", "terminated"})  # A map under another name can lose only notable keys.
 
 
-def redacting(annotations: Collection[str] = ()) -> Callable[[dict[str, Any]], dict[str, Any]]:
-    """A `Kind.store` that scrubs an object, but for these annotations of its own."""
-    return lambda obj: redact(obj, annotations)
+def _secrets_pattern() -> bytes:
+    """It stops only at the ends of keys, and looks at three letters there before it tries each name."""
+    names = sorted({*NOTABLE_KEYS, "terminated"})
+    last_letters = "".join(f"[{''.join(sorted({name[at] for name in names}))}]" for at in (-3, -2, -1))
+    notable = "|".join(f'(?<="{name}":)' for name in sorted(NOTABLE_KEYS))
+    without_message = r'\{(?:"(?!message")[^"\\]*+"|[^{}"])*+\}'
+    return f'":(?<={last_letters}":)(?:{notable}|(?<="terminated":)(?!{without_message}))'.encode()
 
 
-def redact(obj: dict[str, Any], annotations: Collection[str] = ()) -> dict[str, Any]:
-    metadata = obj.get("metadata")
-    found = metadata.get("annotations") if annotations and type(metadata) is dict else None
-    scrub(obj)
-    if obj.get("kind") == "Pod":
-        _reduce_spec_of(obj)
-    if type(found) is dict and (kept := {key: value for key, value in found.items() if key in annotations}):
-        obj.setdefault("metadata", {})["annotations"] = kept
-    return obj
+may_have_secrets = re.compile(_secrets_pattern()).search
+"""Takes compact JSON. If it finds nothing, nothing would be removed."""
 
 
-def redact_pod(pod: dict[str, Any]) -> dict[str, Any]:
-    """For an object known to be a Pod, though it may not say so: the items of a list have no kind."""
-    _reduce_spec_of(pod)
-    scrub(pod)
-    return pod
+def never_stored(parent: dict[str, Any], name: str, key: str) -> bool:
+    """`name` is the key under which `parent` stands, followed by "[]" if it is an element of a list."""
+    value = parent[key]
+    if name == "annotations":
+        return bool(_COPIES.search(key))
+    if key not in _COMMAND_KEYS:
+        return name == "terminated" and key == "message" and type(value) is str
+    if name in _IN_CONTAINER_LIST:
+        return True
+    if type(value) is list:
+        return any(type(item) is str or (type(item) is dict and not _VARIABLE_KEYS.isdisjoint(item)) for item in value)
+    return type(value) is dict and _has_image(parent)
 
 
-def scrub(value: dict[str, Any] | list[Any], name: str = "") -> None:
-    """Remove the secret-bearing parts, at any depth and in place. `name` is the key that `value` stands under."""
-    if isinstance(value, list):
-        for item in value:
-            if type(item) is dict or type(item) is list:
-                scrub(item)
-        return
-    users_keys = name in NAME_MAPS
-    if not (users_keys or _NOTABLE.isdisjoint(value)):
-        _drop_fields(value)
-    for key, item in value.items():
-        if type(item) is dict or type(item) is list:
-            scrub(item, "" if users_keys else key)
+def only_if_named(parent: dict[str, Any], name: str, key: str) -> bool:
+    """Whether a wider field, or "*", passes over this key. The arguments are those of `never_stored`."""
+    if type(parent[key]) not in (dict, list) or name in TEXT_MAPS:
+        return False
+    if key in OF_METADATA:
+        return name == "metadata"
+    if key in _OF_CONTAINER:
+        return name in _IN_CONTAINER_LIST
+    is_list = type(parent[key]) is list
+    return key in _OF_POD_SPEC and is_list and ((name, key) == ("spec", "volumes") or _has_containers(parent))
 
 
-def _drop_fields(value: dict[str, Any]) -> None:
-    if not CONTAINER_LISTS.isdisjoint(value):
-        _reduce_pod_spec(value)
-        return
-    for key in DROPPED_EVERYWHERE.intersection(value):
-        del value[key]
-    if type(terminated := value.get("terminated")) is dict:
-        terminated.pop("message", None)
-    # A pod spec is known by its containers, and one without any by its place in a Workload.
-    if type(pod_sets := value.get("podSets")) is list:
-        for pod_set in pod_sets:
-            if type(pod_set) is dict and type(template := pod_set.get("template")) is dict:
-                _reduce_spec_of(template)
+def _has_image(value: Any) -> bool:
+    return type(value) is dict and type(value.get("image")) is str
 
 
-def _reduce_spec_of(pod: dict[str, Any]) -> None:
-    if type(spec := pod.get("spec")) is dict and CONTAINER_LISTS.isdisjoint(spec):
-        _reduce_pod_spec(spec)
+def _has_containers(spec: dict[str, Any]) -> bool:
+    return any(_has_image(each) for name in CONTAINER_LISTS if type(spec.get(name)) is list for each in spec[name])
 
 
-def _reduce_pod_spec(spec: dict[str, Any]) -> None:
-    for key in [key for key in spec if key not in POD_SPEC_FIELDS]:
-        if key in CONTAINER_LISTS and type(spec[key]) is list:
-            spec[key] = [
-                {field: item for field, item in container.items() if field in CONTAINER_FIELDS}
-                for container in spec[key]
-                if type(container) is dict
-            ]
-        else:
-            del spec[key]
+def leads_to_secret(steps: tuple[str, ...]) -> bool:
+    """Whether these keys, with "*" for the elements of a list, name something that is never stored."""
+    return any(
+        (holder in CONTAINER_LISTS and above == "*" and key in _COMMAND_KEYS)
+        or (above, key) == ("terminated", "message")
+        or (above == "annotations" and _COPIES.search(key))
+        for holder, above, key in zip(("", "", *steps), ("", *steps), steps, strict=False)
+    )

@@ -9,6 +9,7 @@ import msgspec
 
 from streams.api import views
 from streams.api.metrics import Declaration, Join, Metric, Owner, Read, Row, Tally
+from streams.api.storing import Store, storing
 
 KNOWN_KINDS = Tally("known kinds")
 """Has the group `Kind.id` once the log holds a list or an object of that kind: until then, 0 is a guess."""
@@ -58,9 +59,8 @@ class Kind(Generic[V, F]):
     versions: tuple[str, ...]  # the best first
     requires: "Kind[Any, Any] | None" = None  # watch this kind only in a cluster that has the other
 
-    store: Callable[[dict[str, Any]], dict[str, Any]]
-    """Gives what the log keeps of an object, and may change its argument."""
-    fields: tuple[str, ...] = ()  # those that `store` keeps
+    fields: tuple[str, ...]
+    """The names of the fields that the log stores. Make them with `fields.stored`."""
     per_version: bool = False  # each version of this kind is a stream of its own
 
     view: type[V]
@@ -81,6 +81,11 @@ class Kind(Generic[V, F]):
         """The kind's name in the log."""
         version = self.versions[0] if self.per_version else ""
         return "/".join(filter(None, (self.group, version, self.name)))
+
+    @cached_property
+    def store(self) -> Store:
+        """Gives what the log stores of an object, and may change its argument."""
+        return storing(self.fields)
 
     @cached_property
     def decode(self) -> Callable[[msgspec.Raw], V]:

@@ -8,6 +8,7 @@ import click
 import yaml
 
 from streams.cli import options
+from streams.config import stored_fields
 from streams.config.checking import check_config
 from streams.config.rbac import PolicyRule, cluster_rules, split_rules
 from streams.rules import Rules
@@ -17,7 +18,7 @@ _list_option = partial(click.option, multiple=True, callback=options.comma_separ
 
 @click.group()
 def config() -> None:
-    """Check a configuration file, or print the RBAC that it needs. Neither needs a cluster."""
+    """Check a configuration file, or print what it stores and the RBAC that it needs. None needs a cluster."""
 
 
 @config.command()
@@ -35,6 +36,18 @@ def check(files: tuple[Path, ...]) -> None:
     click.echo(
         f"ok: metrics {len(loaded.helps)}, kinds {len(loaded.resources)}, sampling targets {len(loaded.targets)}"
     )
+
+
+@config.command()
+@options.rules
+@click.option(
+    "--format", type=click.Choice(["text", "markdown"]), default="text", help="Text has a line for each field."
+)
+@click.argument("kind", default="")
+def fields(rules: Rules, format: str, kind: str) -> None:
+    """Print the fields that the log stores of each kind, or of KIND."""
+    lines = stored_fields.as_markdown if format == "markdown" else stored_fields.as_lines
+    click.echo("\n".join(lines(stored_fields.stored_kinds(rules, kind))))
 
 
 @config.command()

@@ -5,15 +5,14 @@ from collections.abc import Mapping
 from itertools import pairwise
 from math import isfinite
 
-from streams.api.fields import EVERY, Field, field_name
+from streams.api.fields import EVERY, Field, field_name, plain_name
 from streams.api.metrics import Histogram
 from streams.config.document import read_documents
 from streams.config.findings import Finding, Findings
 from streams.rules import Rules
 from streams.systems.custom import model
 from streams.systems.custom.definitions import ANY, Config, Definition, Watched
-from streams.systems.custom.paths import fields_of
-from streams.systems.custom.storing import leads_to_secret, loggable
+from streams.systems.custom.paths import fields_of, is_secret, loggable
 from streams.systems.sampled.targets import Target
 
 _METRIC_NAME = re.compile(r"[a-zA-Z_:][\w:]*", re.ASCII)
@@ -159,7 +158,7 @@ class _Checker:
                 return
 
     def _warn_of_secrets(self, part: object, attribute: str, fields: set[Field]) -> None:
-        secrets = [field for field in fields if leads_to_secret(field) and field[0] != EVERY]
+        secrets = [field for field in fields if is_secret(field) and field[0] != EVERY]
         if secret := min(secrets, key=field_name, default=None):
-            message = f"{field_name(secret)} may hold secrets, so it is never logged and reads as absent"
+            message = f"{plain_name(field_name(secret))} may hold secrets, so it is never logged and reads as absent"
             self._report(part, attribute, message, fatal=False)

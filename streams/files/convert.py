@@ -9,6 +9,7 @@ import msgspec
 import orjson
 from msgspec import Raw
 
+from streams.api.fields import packed
 from streams.api.system import System
 from streams.files.documents import TOO_DEEP, BadItem, NotKubernetes
 from streams.files.object_metadata import head_of, time_of
@@ -56,7 +57,7 @@ class Converter:
         self, systems: Mapping[str, System], cluster: str = "", store: Callable[[Record], Record] | None = None
     ) -> None:
         self._systems, self._cluster, self._store = systems, cluster, store
-        self._kinds: dict[tuple[str, str], list[tuple[str, str]]] = {}
+        self._kinds: dict[tuple[str, str], list[tuple[str, str, tuple[str, ...]]]] = {}
         self._in_custom: set[str] = set()
         self.unfolded: Counter[str] = Counter()
         self.watch_errors: list[str] = []
@@ -153,7 +154,7 @@ class Converter:
             raise ValueError(f"a {head.kind} has no metadata.name")
         made: list[Record] = []
         rv = codec.ordered_version(metadata.resource_version)
-        for system, kind in kinds:
+        for system, kind, fields in kinds:
             record = record_type(
                 v=FORMAT,
                 cluster=self._cluster,
@@ -164,19 +165,20 @@ class Converter:
                 uid=metadata.uid,
                 rv=rv,
                 opaque_rv="" if rv or metadata.resource_version in (0, "0") else str(metadata.resource_version),
+                fields=fields,
                 object=body,
             )
             made.append(self._store(record) if self._store else record)
         return made
 
-    def _match(self, api_version: str, name: str) -> list[tuple[str, str]]:
+    def _match(self, api_version: str, name: str) -> list[tuple[str, str, tuple[str, ...]]]:
         if not (api_version and name):
             raise NotKubernetes(_NOT_KUBERNETES)
         group, _, version = api_version.rpartition("/")
         matches = ((system.name, system.match(group, version, name)) for system in self._systems.values())
         logged_once = {guest.id for system in self._systems.values() for guest in system.guests} - self._in_custom
         return [
-            (system, kind.id)
+            (system, kind.id, packed(kind.fields))
             for system, kind in matches
             if kind and not (system == "custom" and kind.id in logged_once)
         ]

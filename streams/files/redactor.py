@@ -1,89 +1,92 @@
-"""What the log keeps of a record from a file. Anyone can write one that looks like an export, so those count too."""
+"""What the log stores of a record from a file. Anyone can write one that looks like an export, so those count too."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from functools import lru_cache
+from itertools import chain
 from typing import Any, TypeGuard
 
 import msgspec
 import orjson
 
-from streams.api.fields import ALWAYS_KEPT, field_name, parse_field
-from streams.api.redaction import redact
-from streams.api.system import System
-from streams.sequence import codec
+from streams.api.fields import IDENTITY, packed
+from streams.api.redaction import may_have_secrets
+from streams.api.storing import storing
+from streams.api.system import AnyKind, System
+from streams.sequence import codec, upgrade
 from streams.sequence.records import Event, ListStart, Malformed, ObjectRecord, Record, Seen, Snapshot
-from streams.systems.custom.storing import loggable, mentions_notable_key, storing
 
-# For a user's kind when nothing says which of its fields metrics read.
-_LEAST = tuple(sorted(map(field_name, ALWAYS_KEPT)))
+_LEAST = (*IDENTITY, "status")  # for a record that does not say what it holds: all that it may have promised
 
 
 class Redactor:
+    """A record keeps the fields that it says it has, or that its list does, since the folds rely on those."""
+
     def __init__(self, systems: Mapping[str, System]) -> None:
         self._systems = systems
-        self._declared: dict[tuple[str, str], tuple[str, ...]] = {}
+        self._declared: dict[tuple[str, str, str], tuple[str, ...]] = {}
+        self._readers: dict[tuple[str, str], list[AnyKind]] = {}
 
     def record(self, record: Record) -> Record:
         """Changes its argument. Raises ValueError past the codec's limits."""
         if isinstance(record, ObjectRecord):
-            if _is_undeclared(record):
-                kind = self._systems[record.system].kind(record.kind)
-                record.kept = kind.fields if kind else _LEAST
-            kept = self.kept_of(record.system, record.cluster, record.kind, bytes(record.object), record.kept)
+            self._name_fields(record)
+            kept = self.kept_of(record.system, record.kind, bytes(record.object), self._fields_of(record))
             record.object = msgspec.Raw(b"null") if kept is None else codec.encode_object(kept)
         elif isinstance(record, Malformed):
             record.value = b""
-        else:
-            self.note(record)
+        elif isinstance(record, ListStart):
+            self._declare(record, record.kind, upgrade.fields_of(record))
+        elif isinstance(record, Snapshot):
+            for source in upgrade.sources_of(record):
+                self._declare(record, source.kind, chain(source.fields, *source.shapes.values()))
         return record
 
     def for_folding(self, record: Record) -> Record:
-        """`record`, but only where it shows. Built-in folds read no secret; a user's path can lead anywhere."""
-        if not _is_undeclared(record) or not (kind := self._systems[record.system].kind(record.kind)):
-            return record
-        with suppress(ValueError):
-            read = kind.decode(record.object)
-            text = msgspec.json.encode(read)
-            if not mentions_notable_key(text) or kind.store(orjson.loads(text)) == read:
-                return record
-        return self.record(record)
+        """Redacts only the objects in which a configured metric could read a secret. Built-in metrics read none."""
+        if _is_from_file(record):
+            for kind in self._readers_of(record.system, record.kind):
+                with suppress(ValueError):
+                    if not may_have_secrets(msgspec.json.encode(kind.decode(record.object))):
+                        continue
+                return self.record(record)
+        return record
 
-    def note(self, record: Record) -> None:
-        """A watcher declares the fields that it keeps of a user's kind, and the folds rely on their being there."""
-        if isinstance(record, ListStart):
-            self._declare(record.cluster, record.kind, record.kept)
-        elif isinstance(record, Snapshot):
-            for source in record.sources:
-                for kept in source.kept, *source.shapes.values():
-                    self._declare(record.cluster, source.kind, kept)
-
-    def _declare(self, cluster: str, kind_id: str, fields: Collection[str]) -> None:
-        if fields:
-            self._declared[cluster, kind_id] = tuple(sorted({*self._declared.get((cluster, kind_id), ()), *fields}))
-
-    def kept_of(
-        self, system: str, cluster: str, kind_id: str, body: bytes, declared: tuple[str, ...]
-    ) -> dict[str, Any] | None:
+    def kept_of(self, system: str, kind_id: str, body: bytes, declared: tuple[str, ...]) -> dict[str, Any] | None:
+        """The `declared` fields of `body`."""
         obj = orjson.loads(body)
         if not isinstance(obj, dict):
             return None
-        kind = self._systems[system].kind(kind_id)
-        if system != "custom":
-            return kind.store(obj) if kind else redact(obj)
         if obj.get("kind") == "Secret":
             obj = {key: value for key, value in obj.items() if key not in ("data", "stringData")}
-        declared = declared or self._declared.get((cluster, kind_id), ())
-        return kind.store(obj) if kind and declared in ((), kind.fields) else _keeping(declared)(obj)
+        if not declared or upgrade.WHOLE_OBJECT[0] in declared:
+            # No wide field has the annotations that a kind names.
+            kind = self._systems[system].kind(kind_id)
+            declared = (*(declared or _LEAST), *(kind.fields if kind else ()))
+        return storing(declared)(obj)
+
+    def _fields_of(self, record: ObjectRecord) -> tuple[str, ...]:
+        if not (record.fields or record.kept or _is_from_file(record)):
+            return self._declared.get((record.system, record.cluster, record.kind)) or upgrade.fields_of(record)
+        return upgrade.fields_of(record)
+
+    def _declare(self, record: Record, kind_id: str, names: Iterable[str]) -> None:
+        stream = record.system, record.cluster, kind_id
+        self._declared[stream] = tuple(sorted({*self._declared.get(stream, ()), *names}))
+
+    def _name_fields(self, record: ObjectRecord) -> None:
+        """For a record of a configured kind that no watcher and no `publish` has written."""
+        if record.system == "custom" and _is_from_file(record) and not (record.fields or record.kept):
+            kind = self._systems["custom"].kind(record.kind)
+            record.fields = packed(kind.fields if kind else _LEAST)
+
+    def _readers_of(self, system: str, kind_id: str) -> list[AnyKind]:
+        """The configured kinds whose metrics may read these records."""
+        if (system, kind_id) not in self._readers:
+            kind, custom = self._systems[system].kind(kind_id), self._systems["custom"]
+            found = [custom.match(kind.group, version, kind.name) for version in kind.versions] if kind else []
+            self._readers[system, kind_id] = [each for each in found if each]
+        return self._readers[system, kind_id]
 
 
-def _is_undeclared(record: Record) -> TypeGuard[ObjectRecord]:
-    """Whether it is of a user's kind, and neither a watcher nor an earlier `publish` has chosen its fields."""
-    if record.system != "custom" or not isinstance(record, (Seen, Event)):
-        return False
-    return not (record.kept or (isinstance(record, Event) and record.epoch))
-
-
-@lru_cache(maxsize=256)
-def _keeping(fields: tuple[str, ...]) -> Callable[[dict[str, Any]], dict[str, Any]]:
-    return storing(ALWAYS_KEPT | loggable(map(parse_field, fields)))
+def _is_from_file(record: Record) -> TypeGuard[ObjectRecord]:
+    return isinstance(record, Seen) or (isinstance(record, Event) and not record.epoch)

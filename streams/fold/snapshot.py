@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from streams.api.fields import packed
 from streams.fold.shard import Shard
 from streams.fold.state import State
 from streams.pages import pages
@@ -62,7 +63,7 @@ def _restored(shard: Shard) -> Iterator[records.Restored]:
                 name=name,
                 uid=entry.uid,
                 rv=entry.rv,
-                fields=() if fields == sequencer.usual_fields(kind, name) else fields,
+                fields=() if fields == sequencer.usual_fields(kind, name) else packed(fields),
                 object=msgspec.Raw(entry.body),
                 memo=memos.pop("", None),
                 guest_memos={key: memo for key, memo in memos.items() if memo is not None},

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from streams.api.fields import SCRUBBED
 from streams.api.metrics import Row
 from streams.api.system import KNOWN_KINDS, Guest
 from streams.engine import health
@@ -9,7 +10,6 @@ from streams.engine.engine import Engine
 from streams.sequence.known_fields import known_since
 from streams.sequence.records import Source
 from streams.sequence.sequencer import Sequencer
-from streams.sequence.upgrade import SCRUBBED
 
 
 def rows(sequencer: Sequencer, engine: Engine) -> Iterator[Row]:

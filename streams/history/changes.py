@@ -72,7 +72,7 @@ class ObjectHistory:
             kept = life[-1].object
         else:
             body = bytes(change.object) or b"{}"
-            kept = self._redactor.kept_of(change.system, change.cluster, change.kind, body, change.fields) or {}
+            kept = self._redactor.kept_of(change.system, change.kind, body, change.fields) or {}
         if change.first or change.type in ENDS or not life or life[-1].object != kept:
             life.append(Version(change.time, *_DESCRIPTIONS.get(change.type, (change.type, "")), kept))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 
-from streams.api.fields import covers, field_name, parse_field
+from streams.api.fields import covers, plain_name
 from streams.fold.source_health import is_logged_version
 from streams.fold.state import State
 from streams.systems.custom.definitions import ANY, Definition
@@ -38,11 +38,11 @@ def _late_metrics(state: State) -> Iterator[str]:
 
 def _lateness(definition: Definition, kind: str, kept: Mapping[str, int], remedy: str) -> str:
     known = []
-    for need in sorted(definition.needs):
-        times = [since for name, since in kept.items() if covers(parse_field(name), need, kind)]
+    for need in definition.needs:
+        times = [since for name, since in kept.items() if covers(name, need, kind)]
         if not times:
-            return f"unknown: the log lacks {field_name(need)} until {remedy} with this configuration"
-        known.append((min(times), field_name(need)))
+            return f"unknown: the log lacks {plain_name(need)} until {remedy} with this configuration"
+        known.append((min(times), plain_name(need)))
     since, name = max(known, default=(0, ""))
     if since <= min(kept.values()):
         return ""

@@ -7,7 +7,7 @@ cursor. Each then steps over changes of the fields that only the other stores, s
 
 from collections.abc import Collection, Mapping
 
-from streams.api.fields import covers, parse_field
+from streams.api.fields import covers
 from streams.sequence.records import Source
 
 _IDENTITY = ("apiVersion", "kind")  # all that can be relied on in a shape whose list was lost
@@ -20,8 +20,7 @@ def of_shape(source: Source, shape: str) -> tuple[str, ...]:
 def known_since(known: Mapping[str, int], field: str, kind_id: str) -> int | None:
     """None if the field is not known."""
     kind = kind_id.rpartition("/")[2]
-    wanted = parse_field(field)
-    times = [since for name, since in known.items() if name == field or covers(parse_field(name), wanted, kind)]
+    times = [since for name, since in known.items() if name == field or covers(name, field, kind)]
     return min(times, default=None)
 
 

@@ -4,20 +4,19 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
+from streams.api.fields import SCRUBBED, unpacked
 from streams.sequence.records import ListStart, ObjectRecord, Restored, Snapshot, Source
 
-# That release removed some keys wherever they stood, so its fields hold less than fields of the same names do now.
-SCRUBBED = "~"
-_WHOLE_OBJECT = (f"{SCRUBBED}*",)  # It stored all the rest of a built-in kind, and did not say so.
+WHOLE_OBJECT = (f"{SCRUBBED}*",)  # It stored all the rest of a built-in kind, and did not say so.
 
 
 def fields_of(record: ObjectRecord | ListStart) -> tuple[str, ...]:
     """The fields that a list, or an object from a file, holds. None are named if nothing was left out."""
     if record.fields:
-        return record.fields
+        return unpacked(record.fields)
     if record.kept:
         return _scrubbed(record.kept)
-    return () if record.system == "custom" else _WHOLE_OBJECT
+    return () if record.system == "custom" else WHOLE_OBJECT
 
 
 def sources_of(snapshot: Snapshot) -> list[Source]:
@@ -29,7 +28,7 @@ def sources_of(snapshot: Snapshot) -> list[Source]:
             shapes = {shape: _scrubbed(names) for shape, names in shapes.items()}
             fields = {SCRUBBED + name: since for name, since in source.kept.items()}
             if snapshot.system != "custom":
-                shapes, fields = {"": _WHOLE_OBJECT}, dict.fromkeys(_WHOLE_OBJECT, snapshot.time)
+                shapes, fields = {"": WHOLE_OBJECT}, dict.fromkeys(WHOLE_OBJECT, snapshot.time)
         epoch = source.epoch or int(source.cursor is not None)
         sources.append(
             replace(source, epoch=epoch, shapes=shapes, fields=fields, last_moves=dict(source.last_moves), kept={})

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from msgspec import field
 
+from streams.api.fields import stored
 from streams.api.metrics import Counter, Gauge, Owner, Row
-from streams.api.redaction import redact
 from streams.api.system import Context, Facts, Kind, System
 from streams.api.views import Condition, Metadata, View, seconds
 from streams.systems.namespaces import namespace_kind
@@ -131,7 +131,18 @@ EXPERIMENT = Kind(
     name="Experiment",
     plural="experiments",
     versions=("v1beta1",),
-    store=redact,
+    # Users fill parameters, assignments, and the settings of algorithms and collectors with whatever they like.
+    fields=stored(
+        "spec.{maxFailedTrialCount, maxTrialCount, objective, parallelTrialCount, resumePolicy}",
+        "spec.{algorithm.algorithmName, earlyStopping.algorithmName, metricsCollectorSpec.collector.kind}",
+        "spec.trialTemplate.{primaryContainerName, retain}",
+        "status.{completionTime, conditions, lastReconcileTime, startTime}",
+        "status.currentOptimalTrial.{bestTrialName, observation}",
+        """status.{trialMetricsUnavailable, trials, trialsEarlyStopped, trialsFailed, trialsKilled, trialsPending,
+            trialsRunning, trialsSucceeded}""",
+        """status.{earlyStoppedTrialList, failedTrialList, killedTrialList, metricsUnavailableTrialList,
+            pendingTrialList, runningTrialList, succeededTrialList}""",
+    ),
     view=KatibObject,
     facts=Experiment,
     read=read_experiment,
@@ -170,7 +181,10 @@ TRIAL = Kind(
     name="Trial",
     plural="trials",
     versions=("v1beta1",),
-    store=redact,
+    fields=stored(
+        "spec.{labels, metricsCollector.collector.kind, objective, primaryContainerName, retainRun}",
+        "status.{completionTime, conditions, lastReconcileTime, observation, startTime}",
+    ),
     view=KatibObject,
     facts=Trial,
     read=read_trial,

@@ -5,6 +5,7 @@ No fold sees another's partition, so each system that needs Namespaces logs thei
 
 from msgspec import field
 
+from streams.api.fields import stored
 from streams.api.metrics import Owner
 from streams.api.system import AnyKind, Facts, Kind
 from streams.api.views import Metadata, View
@@ -25,15 +26,7 @@ def namespace_kind(*, requires: AnyKind | None, owner: Owner | None = None) -> K
         plural="namespaces",
         versions=("v1",),
         requires=requires,
-        store=lambda obj: {
-            "apiVersion": "v1",
-            "kind": "Namespace",
-            "metadata": {
-                key: value
-                for key, value in obj["metadata"].items()
-                if key in ("name", "uid", "resourceVersion", "labels", "creationTimestamp", "deletionTimestamp")
-            },
-        },
+        fields=stored(),
         view=NamespaceView,
         facts=Namespace,
         read=lambda view, context: Namespace(view.metadata.name),

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 
 from msgspec import field
 
+from streams.api.fields import stored
 from streams.api.labels import shared
 from streams.api.metrics import Counter, Gauge, Histogram, Reading, Row
-from streams.api.redaction import redact_pod
+from streams.api.pod_fields import POD_SPEC
 from streams.api.system import Context, Facts, Kind, System
 from streams.api.views import Condition, Time, View, seconds
 from streams.systems.namespaces import namespace_kind
@@ -190,7 +191,13 @@ POD = Kind(
     name="Pod",
     plural="pods",
     versions=("v1",),
-    store=redact_pod,
+    fields=stored(
+        f"spec.{POD_SPEC}",
+        "spec.ephemeralContainers[].{name, image, resources}",
+        """status.{conditions, containerStatuses, ephemeralContainerStatuses, hostIP, initContainerStatuses, message,
+            nominatedNodeName, observedGeneration, phase, podIP, qosClass, reason, resize, resourceClaimStatuses,
+            startTime}""",
+    ),
     view=PodView,
     facts=Pod,
     read=read_pod,

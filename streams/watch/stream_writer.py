@@ -154,7 +154,7 @@ class Listing:
             rv=rv,
             gap=bool(writer.epoch or (absence and rv)) and not (writer.absent or emptied),
             shape=self._shape,
-            kept=kept,
+            fields=kept,
             absence=absence,
         )
 

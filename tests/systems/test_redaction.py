@@ -1,10 +1,12 @@
 import copy
 import random
 
+import msgspec
 import orjson
 import pytest
 
-from streams.api.redaction import redact
+from streams.api.fields import LIST, covers, field_name
+from streams.api.storing import storing
 from streams.rules import Rules
 from tests.support import capsule, katib, nfd
 from tests.support.folding import added, fold
@@ -38,18 +40,22 @@ METADATA = {
 ENDED = {"terminated": {"exitCode": 1, "message": SECRET}}
 
 
-def stored(obj, store=redact):
+EVERYTHING = storing(("*",))
+KIND = {kind.name: kind for kind in KINDS}
+
+
+def stored(obj, store=EVERYTHING):
     return store(orjson.loads(orjson.dumps(obj)))
 
 
-def leaks(obj, store=redact):
+def leaks(obj, store=EVERYTHING):
     return SECRET in orjson.dumps(stored(obj, store)).decode()
 
 
 def test_a_pod_keeps_names_images_resources_and_scheduling():
     status = {"phase": "Failed", "containerStatuses": [{"state": ENDED, "lastState": ENDED}]}
     ended = {"terminated": {"exitCode": 1}}
-    assert stored({"kind": "Pod", "metadata": METADATA, "spec": SPEC, "status": status}) == {
+    assert stored({"kind": "Pod", "metadata": METADATA, "spec": SPEC, "status": status}, KIND["Pod"].store) == {
         "kind": "Pod",
         "metadata": {"name": "a"},
         "spec": {"nodeSelector": {"env": "prod"}}
@@ -71,7 +77,6 @@ def test_pod_specs_of_any_shape_leak_nothing(spec):
     assert not leaks(workload, Rules().systems["kueue"].match("kueue.x-k8s.io", "v1beta2", "Workload").store)
     # The items of a raw list have no kind.
     assert not leaks({"spec": spec}, Rules().systems["scheduler"].match("", "v1", "Pod").store)
-    assert not leaks({"kind": "Pod", "spec": spec})
 
 
 @pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.id)
@@ -82,21 +87,64 @@ def test_no_kind_stores_a_secret(kind):
     assert not leaks(obj, kind.store)
 
 
-def test_katibs_jobs_collector_and_headers_are_dropped():
+def test_what_users_give_katib_is_not_stored():
     collector = {
         "collector": {"customCollector": CONTAINER},
         "source": {"httpGet": {"httpHeaders": [{"name": "Authorization", "value": SECRET}]}},
     }
     template = {"trialSpec": {"spec": {"token": SECRET}}}
-    assert not leaks(katib.experiment(metricsCollectorSpec=collector, trialTemplate=template))
+    settings = {"algorithmName": "random", "algorithmSettings": [{"name": "token", "value": SECRET}]}
+    parameters = [{"name": "token", "feasibleSpace": {"list": [SECRET]}}]
+    experiment = katib.experiment(
+        metricsCollectorSpec=collector, trialTemplate=template, algorithm=settings, parameters=parameters
+    )
+    assignments = [{"name": "token", "value": SECRET}]
+    experiment["status"] = {"currentOptimalTrial": {"bestTrialName": "a", "parameterAssignments": assignments}}
+    trial = katib.trial()
+    trial["spec"] |= {"parameterAssignments": assignments, "metricsCollector": collector}
+    assert not leaks(experiment, KIND["Experiment"].store)
+    assert not leaks(trial, KIND["Trial"].store)
+
+
+@pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.id)
+def test_free_form_and_unknown_fields_need_keep(kind):
+    unknown = {"data": {"token": SECRET}, "aFieldOfNextYear": SECRET}
+    assert not leaks({"spec": unknown, "status": unknown, **unknown}, kind.store)
+
+
+def fields_read(view, above=()):
+    match view:
+        case msgspec.inspect.StructType(fields=fields) if fields:
+            for field in fields:
+                yield from fields_read(field.type, (*above, field.encode_name))
+        case msgspec.inspect.UnionType(types=[inner, msgspec.inspect.NoneType()]):
+            yield from fields_read(inner, above)
+        case msgspec.inspect.CollectionType(item_type=inner):
+            yield from fields_read(inner, (*above, LIST))
+        case msgspec.inspect.StructType():
+            yield f"{field_name(above)}.?"
+        case _:
+            yield field_name(above)
+
+
+@pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.id)
+def test_a_kind_stores_every_field_that_it_reads(kind):
+    read = set(fields_read(msgspec.inspect.type_info(kind.view)))
+    # A Node's view takes all annotations, to look among them for NFD's. NFD's kinds share one view of metadata.
+    if kind.name in ("Node", "NodeFeatureRule", "NodeFeatureGroup"):
+        read = {name for name in read if not name.startswith("metadata.annotations")}
+    fields = [name for each in KINDS if each.view is kind.view for name in each.fields]
+    assert {name for name in read if not any(covers(have, name, kind.name) for have in fields)} == set()
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_secret_is_found_however_it_is_wrapped(seed):
     rng = random.Random(seed)
+    known = {key: value for key, value in CONTAINER.items() if key != "aFieldOfNextYear"}
+    template = {"metadata": METADATA, "spec": BARE_SPEC | {"aFieldOfNextYear": 1, "containers": [known]}}
     wrappers = ["spec", "template", "conditions", "labels", "claims", "resources", "affinity", "containers", "podSets"]
     for _ in range(1000):
-        value = {"item": rng.choice([{rng.choice(FIELDS): SECRET}, SPEC, ENDED])}
+        value = {"item": rng.choice([{rng.choice(["env", "command", "args"]): [SECRET]}, template, ENDED])}
         for key in rng.choices(wrappers, k=rng.randrange(6)):
             value = {key: rng.choice([value, [value], [[value], None]]), "name": "a"}
         assert not leaks(value), value
@@ -109,8 +157,18 @@ def test_a_users_own_name_is_never_taken_for_a_field(word):
     pool = capsule.pool(hard=amounts, used=amounts, claims={word: [amounts]}, exhaustions={word: {"requesting": "1"}})
     pool["metadata"]["labels"] = {word: "x", "team": "ml"}
     for obj in pool, capsule.claim("a", amounts), capsule.tenant("oil", {word: {}}, quotas=[amounts]):
-        assert stored(obj) == obj
+        assert stored(obj) == stored(obj, KIND[obj["kind"]].store) == obj
     assert fold(added(pool))[f'capsule_pool_namespace_usage{{pool="shared",resource="cpu",target_namespace="{word}"}}']
+
+
+def test_a_nodes_heartbeat_is_not_stored_and_any_instance_of_nfd_is():
+    annotations = {"blue.nfd.node.kubernetes.io/taints": "a=b:NoSchedule"}
+    node = {"metadata": {"annotations": annotations | {"xnfd.node.kubernetes.io/taints": SECRET}}}
+    node["status"] = {"conditions": [{"type": "Ready", "lastHeartbeatTime": "2026-01-01T00:00:00Z"}]}
+    assert stored(node, KIND["Node"].store) == {
+        "metadata": {"annotations": annotations},
+        "status": {"conditions": [{"type": "Ready"}]},
+    }
 
 
 def test_of_annotations_only_those_that_a_fold_names_are_kept():

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from msgspec import field
 
+from streams.api.fields import stored
 from streams.api.metrics import Row
 from streams.api.quantity import Quantity
-from streams.api.redaction import redact
 from streams.api.system import Context, Facts, Kind
 from streams.api.views import Metadata, View
 from streams.systems.capsule.values import GROUP, VERSIONS, Amounts, Condition, Flags, amounts, flags, reading, value
@@ -82,7 +82,7 @@ CLAIM = Kind(
     name="ResourcePoolClaim",
     plural="resourcepoolclaims",
     versions=VERSIONS,
-    store=redact,
+    fields=stored("spec.{claim, pool}", "status.{allocation, condition, conditions, observedGeneration, pool}"),
     view=ClaimView,
     facts=Claim,
     read=read_claim,

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from msgspec import field
 
+from streams.api.fields import stored
 from streams.api.metrics import Integral, Owner, Row
 from streams.api.quantity import Quantity, divide_up
-from streams.api.redaction import redact
 from streams.api.system import Context, Facts, Kind
 from streams.api.views import Metadata, View
 from streams.systems.capsule.values import (
@@ -179,7 +179,11 @@ POOL = Kind(
     name="ResourcePool",
     plural="resourcepools",
     versions=VERSIONS,
-    store=redact,
+    fields=stored(
+        "spec.{config, defaults, quota, selectors}",
+        "status.{allocation, claimCount, claims, conditions, exhaustions}",
+        "status.{namespaceCount, namespaces, observedGeneration}",
+    ),
     view=PoolView,
     facts=Pool,
     read=read_pool,

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from msgspec import field
 
+from streams.api.fields import stored
 from streams.api.metrics import Join, Read, Row, Tally
 from streams.api.quantity import Quantity, divide_up
-from streams.api.redaction import redact
 from streams.api.system import KNOWN_KINDS, Context, Facts, Kind
 from streams.api.views import Metadata, View
 from streams.systems.capsule.values import (
@@ -165,7 +165,19 @@ TENANT = Kind(
     name="Tenant",
     plural="tenants",
     versions=VERSIONS,
-    store=redact,
+    # Users fill `spec.data`, and the metadata that Capsule copies to other objects, with whatever they like.
+    fields=stored(
+        """spec.{containerRegistries, cordoned, deviceClasses, forceTenantPrefix, gatewayOptions, imagePullPolicies,
+            ingressOptions, limitRanges, networkPolicies, nodeSelector, permissions, preventDeletion, priorityClasses,
+            resourceQuotas, runtimeClasses, storageClasses}""",
+        "spec.additionalRoleBindings[].{clusterRoleName, subjects}",
+        "spec.namespaceOptions.{quota, managedMetadataOnly, additionalMetadata.labels}",
+        "spec.owners[].{clusterRoles, kind, labels, name, proxySettings}",
+        "spec.rules[].{audience, namespaceSelector, quota}",
+        "spec.serviceOptions.{allowedServices, externalIPs}",
+        "status.{classes, conditions, namespaces, observedGeneration, owners, promotions, size, state}",
+        "status.spaces[].{conditions, enforce, metadata.labels, name, uid}",
+    ),
     view=TenantView,
     facts=Tenant,
     read=read_tenant,
@@ -216,7 +228,7 @@ QUOTA = Kind(
     plural="resourcequotas",
     versions=("v1",),
     requires=TENANT,
-    store=redact,
+    fields=stored("spec.{hard, scopeSelector, scopes}", "status.{hard, used}"),
     view=QuotaView,
     facts=Quota,
     read=read_quota,

@@ -7,10 +7,9 @@ from hashlib import sha256
 
 import msgspec
 
-from streams.api.fields import EVERY, Field
+from streams.api.fields import EVERY, LIST, PLAIN, SHAPE, Field, field_name
 from streams.systems.custom import model
-from streams.systems.custom.paths import Path, fields_of
-from streams.systems.custom.storing import loggable
+from streams.systems.custom.paths import Path, fields, fields_of, loggable
 from streams.systems.sampled.targets import Target
 
 ANY = "*"  # version or kind
@@ -39,45 +38,58 @@ class Definition:
 
     @cached_property
     def mentions(self) -> set[Field]:
-        """The fields that the metric's paths may look at."""
-        paths = [*self.labels_from_path.values(), *(condition.path for condition in self.when)]
+        """The fields that the metric may look at. Only an object can tell whether `path` leads to several elements."""
         rule = self.rule
-        within = list(_paths_within(rule))
-        # Only an object can tell whether `path` leads to one element or to several.
-        starts = [rule.path]
-        if (
-            rule.path
-            or isinstance(rule, model.Gauge | model.Info)
-            or (isinstance(rule, model.Elements) and rule.label_from_key)
-        ):
-            starts.append((*rule.path, EVERY))
-            within = within or [()]
-        return fields_of([*paths, *(start + path for start in starts for path in within)])
+        has_entries = isinstance(rule, model.Gauge | model.Info) or bool(getattr(rule, "label_from_key", ""))
+        found = self._fields(EVERY if rule.path or has_entries else None)
+        if isinstance(rule, model.Transitions | model.Duration) and rule.path:
+            found |= fields((*rule.path, PLAIN))  # The elements of a list of texts are known by those texts.
+        return found
 
     @cached_property
     def reads(self) -> set[Field]:
-        """The fields that the log keeps for it."""
+        """The fields that the log stores for it."""
         return loggable(self.mentions)
 
     @cached_property
-    def needs(self) -> set[Field]:
-        """Those without which it is unknown: not the tries under each top key that an info with no `path` makes."""
-        if self.rule.path or isinstance(self.rule, model.Elements):
-            return self.reads
-        return {field for field in self.reads if field[0] != EVERY}
+    def needs(self) -> tuple[str, ...]:
+        """The names of the fields without which it is unknown.
+
+        A gauge or an info also tries its paths under each key of a map. Unless it labels by those keys, or can find
+        a value nowhere else, the map is taken to be the one element that it means.
+        """
+        rule = self.rule
+        by_key = getattr(rule, "label_from_key", "") or (isinstance(rule, model.Gauge) and len(rule.value_from) > 1)
+        needed = loggable(self._fields((EVERY if by_key else LIST) if rule.path else None))
+        if by_key and not rule.path and isinstance(rule, model.Elements):
+            needed = self.reads
+        return tuple(sorted(map(field_name, needed)))
+
+    def _fields(self, to_elements: str | None) -> set[Field]:
+        """`to_elements` is the step from `path` to the elements there, if there can be any."""
+        rule = self.rule
+        within = list(_paths_within(rule)) or [(SHAPE,)]
+        starts = [rule.path, (*rule.path, to_elements)] if to_elements else [rule.path]
+        of_object = [*self.labels_from_path.values(), *map(_tested, self.when)]
+        return fields_of([*of_object, *(start + path for start in starts for path in within)]) - {(SHAPE,)}
 
 
 def _paths_within(rule: model.Rule) -> Iterator[Path]:
     yield from rule.labels_from_path.values()
     if (value_from := getattr(rule, "value_from", None)) is not None:
         yield value_from
-    yield from (condition.path for condition in getattr(rule, "when", ()))
+    yield from map(_tested, getattr(rule, "when", ()))
     if isinstance(rule, model.Transitions | model.Duration):
         yield from [rule.key] if rule.key is not None else DEFAULT_KEYS if rule.path else ()
     if isinstance(rule, model.Duration):
         for moment in rule.start, rule.end:
             yield from [] if moment.timestamp is None else [moment.timestamp]
-            yield from (condition.path for condition in moment.when)
+            yield from map(_tested, moment.when)
+
+
+def _tested(condition: model.Condition) -> Path:
+    """To know that a value exists, the log need not store it."""
+    return condition.path if condition.among is not None or condition.not_in else (*condition.path, SHAPE)
 
 
 @dataclass(frozen=True)

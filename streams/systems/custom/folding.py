@@ -14,8 +14,9 @@ from streams.systems.custom.facts import CustomFacts, Draft, Writer
 from streams.systems.custom.labelling import Labeller, LabelSet, copies_map, labeller
 from streams.systems.custom.owners import KIND_LABELS, Owning, owning
 from streams.systems.custom.paths import Path
-from streams.systems.custom.storing import storing
 from streams.systems.custom.values import NANO
+
+ALWAYS_STORED = fields.stored("status.{conditions, phase}")
 
 
 class _Group(NamedTuple):
@@ -83,6 +84,12 @@ class CustomSystem(System):
         is_alone = len(versions) == 1 and ANY not in versions
         return [Guest(host, kind, self, name if is_alone else kind.id) for kind in kinds]
 
+    def named_fields(self, group: str, version: str, name: str) -> tuple[str, ...]:
+        """Those that the metrics of a kind read, or that `keep` lists."""
+        kept = [each.keep for pattern, each in self.config.resources.items() if matches(pattern, group, version, name)]
+        read = [definition.reads for definition in self.definitions(group, version, name)]
+        return fields.widest((fields.field_name(field) for each in (*kept, *read) for field in each), name)
+
     def _make_kind(self, group: str, version: str, name: str) -> AnyKind | None:
         entries = [each for pattern, each in self.config.resources.items() if matches(pattern, group, version, name)]
         if not (entries and version and name):
@@ -90,15 +97,13 @@ class CustomSystem(System):
         definitions = self.definitions(group, version, name)
         fold = _Fold(model.GroupVersionKind(group, version, name), definitions, self._families, self._ownings)
         read = {field for definition in definitions for field in definition.reads}
-        kept = read | fields.ALWAYS_KEPT | {field for entry in entries for field in entry.keep}
         return Kind(
             group=group,
             name=name,
             plural=next((entry.plural for entry in entries if entry.plural), plural_of(name)),
             versions=(version,),
             per_version=True,
-            store=storing(kept),
-            fields=tuple(fields.widest(kept, name)),
+            fields=fields.widest([*ALWAYS_STORED, *self.named_fields(group, version, name)], name),
             view=fields.view(read),
             facts=CustomFacts,
             read=fold.read,
@@ -255,8 +260,7 @@ class _Fold:
                 rows.append((family, labels, max(context.time - amount, 0) if is_start else amount))
         return rows
 
-    def _make_plan(self, kept_names: tuple[str, ...]) -> Plan:
-        kept = [fields.parse_field(name) for name in kept_names]
+    def _make_plan(self, kept: tuple[str, ...]) -> Plan:
         groups: dict[tuple[str, Owning | None], _Group] = {}
         unknown = []
         for index, (definition, key) in enumerate(zip(self._definitions, self._group_keys, strict=True)):

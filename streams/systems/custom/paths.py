@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
-from streams.api.fields import EVERY, Field
+from streams.api.fields import EVERY, LIST, Field, whole
+from streams.api.redaction import leads_to_secret
 from streams.systems.custom.values import as_number
 
 Path = tuple[str, ...]
@@ -56,6 +57,14 @@ def fields(path: Path) -> set[Field]:
 
 def fields_of(paths: Iterable[Path]) -> set[Field]:
     return {field for path in paths for field in fields(path)}
+
+
+def is_secret(field: Field) -> bool:
+    return leads_to_secret(tuple(EVERY if step == LIST else step for step in field))
+
+
+def loggable(fields: Iterable[Field]) -> set[Field]:
+    return {whole(field) for field in fields if not is_secret(field)}
 
 
 def _is_plain_key(step: str) -> bool:

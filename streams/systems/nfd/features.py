@@ -5,8 +5,8 @@ from functools import partial
 
 from msgspec import field
 
+from streams.api.fields import stored
 from streams.api.metrics import Counter, Gauge, Owner, Row, Tally
-from streams.api.redaction import redact, redacting
 from streams.api.system import Context, Facts, Kind
 from streams.api.views import View
 
@@ -91,7 +91,7 @@ FEATURE: Kind[InputView, Input] = Kind(
     name="NodeFeature",
     plural="nodefeatures",
     versions=VERSIONS,
-    store=redacting({WORKER_VERSION}),
+    fields=stored(f'metadata.annotations."{WORKER_VERSION}"', "spec.{features, labels}"),
     view=InputView,
     facts=Input,
     read=read_input,
@@ -103,7 +103,10 @@ RULE = Kind(
     name="NodeFeatureRule",
     plural="nodefeaturerules",
     versions=VERSIONS,
-    store=redact,
+    fields=stored(
+        "spec.rules[].{extendedResources, labels, labelsTemplate, name, taints, vars, varsTemplate}",
+        "spec.rules[].{matchAny, matchFeatures}",
+    ),
     view=InputView,
     facts=Input,
     read=read_input,
@@ -149,7 +152,7 @@ GROUP = Kind(
     name="NodeFeatureGroup",
     plural="nodefeaturegroups",
     versions=VERSIONS,
-    store=redact,
+    fields=stored("spec.featureGroupRules", "status.nodes"),
     view=GroupView,
     facts=Group,
     read=read_group,

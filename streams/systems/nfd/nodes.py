@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from msgspec import field
 
+from streams.api.fields import stored
 from streams.api.labels import shared
 from streams.api.metrics import Counter, Gauge, Join, Read, Row, Tally
 from streams.api.quantity import Quantity
-from streams.api.redaction import redact
 from streams.api.system import KNOWN_KINDS, Context, Facts, Kind
 from streams.api.views import View
 from streams.systems.nfd.features import FEATURE, NODE_NAMES
@@ -51,22 +50,8 @@ LABEL_VALUES = Tally("nodes for each value of a label")
 LABEL_TOTALS = Tally("nodes with a label")
 
 # A master started with -instance=x puts "x." before the names.
-_OWNERSHIP = re.compile(
-    r"(?:[^/]+\.)?nfd\.node\.kubernetes\.io/(feature-labels|feature-annotations|extended-resources|taints)"
-)
-
-
-def store_node(node: dict[str, Any]) -> dict[str, Any]:
-    """Without the kubelet's heartbeat times, a Node on which nothing happens adds nothing to the log."""
-    match node:
-        case {"status": {"conditions": list(conditions)}}:
-            for condition in conditions:
-                if type(condition) is dict:
-                    condition.pop("lastHeartbeatTime", None)
-    match node:
-        case {"metadata": {"annotations": dict(annotations)}}:
-            return redact(node, set(filter(_OWNERSHIP.fullmatch, annotations)))
-    return redact(node)
+_OWNED = ("feature-labels", "feature-annotations", "extended-resources", "taints")
+_OWNERSHIP = re.compile(rf"(?:[^/]+\.)?nfd\.node\.kubernetes\.io/({'|'.join(_OWNED)})")
 
 
 class Metadata(View):
@@ -160,7 +145,13 @@ NODE: Kind[NodeView, Node] = Kind(
     plural="nodes",
     versions=("v1",),
     requires=FEATURE,
-    store=store_node,
+    fields=stored(
+        *(f'metadata.annotations."{prefix}nfd.node.kubernetes.io/{name}"' for prefix in ("", "*.") for name in _OWNED),
+        "spec.{podCIDR, podCIDRs, providerID, taints, unschedulable}",
+        "status.{addresses, allocatable, capacity, features, images, nodeInfo, phase, runtimeHandlers}",
+        # Without the kubelet's heartbeat times, a Node on which nothing happens adds nothing to the log.
+        "status.conditions[].{type, status, reason, message, lastTransitionTime}",
+    ),
     view=NodeView,
     facts=Node,
     read=read_node,

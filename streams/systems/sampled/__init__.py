@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
+from streams.api.fields import EVERY
 from streams.api.metrics import Declaration, Join, Metric, Read, Reading, Row, Tally
 from streams.api.system import NOW, Context, Facts, Kind, System, continues
 from streams.systems.sampled.presets import NANO, PRESETS, declare
@@ -132,7 +133,7 @@ SAMPLE = Kind(
     name="Sample",
     plural="samples",
     versions=("v1",),
-    store=dict,
+    fields=(EVERY,),  # The watcher makes samples itself, of the series that were asked for.
     view=Sample,
     facts=Followed,
     read=_read,

@@ -50,7 +50,7 @@ MISTAKES = [
     (config_text(of_type("duration", "start: {timestamp: [a]}, end: {}")), "7: error: 'end' needs"),
     (config_text(of_type("duration", f"{STAMPS}, buckets: [2, 1]")), "7: error: 'buckets' must be"),
     (config_text(of_type("duration", f"{STAMPS}, labelsFromPath: {{le: [a]}}")), "7: error: a histogram has its own"),
-    (config_text(of_type("count", "path: [spec, containers, 0, env, 0]")), "7: warning: spec.containers.*.env.* may"),
+    (config_text(of_type("count", "path: [spec, containers, 0, env, 0]")), "7: warning: spec.containers.*.env may"),
     (config_text(COUNT.replace("n,", "my-metric,")), "7: error: 'my-metric' is no metric name"),
     (config_text(COUNT.replace("n,", "kubefold_source_watched,")), "7: error: kubefold_source_watched is already a b"),
     (config_text(SIZE, COUNT.replace("n,", "size,")), "8: error: size is already a metric with another type or other"),

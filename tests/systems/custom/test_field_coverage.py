@@ -3,9 +3,6 @@
 import copy
 import json
 
-import pytest
-
-from streams.api.fields import covers, field_name, parse_field
 from streams.exposition.tables import Export, render, table_of
 from streams.files.convert import Converter
 from streams.files.redactor import Redactor
@@ -111,24 +108,3 @@ def test_after_a_snapshot_only_unchanged_metrics_keep_their_series():
     trimmed = [*snapshot(folded(old, log, keep_objects=True)), changed(old, 3, "C", "gold")]
     text = b"".join(render([table_of(folded(new, trimmed))], Export())).decode()
     assert own(series(text)) == {"phases_total": 2, "tiers_total": 1}
-
-
-@pytest.mark.parametrize(
-    ("kept", "wanted", "expected"),
-    [
-        ("spec", "spec.nodeName", True),
-        ("spec.nodeName", "spec", False),
-        ("spec.containers", "spec.containers.*.resources.requests", True),
-        ("spec.containers", "spec.containers.resources.requests", True),
-        ("spec.containers", "spec.containers.*.ports", False),
-        ("spec", "spec.serviceAccountName", False),
-        ("metadata", "metadata.labels.env", True),
-        ("metadata", "metadata.annotations.team", False),
-        ("metadata.annotations", 'metadata.annotations."example.com/team"', True),
-        ("status.*.x", "status.a.x", True),
-        ("status.a.x", "status.*.x", False),
-    ],
-)
-def test_a_wider_field_covers_what_redaction_leaves_of_it(kept, wanted, expected):
-    assert field_name(parse_field(wanted)) == wanted
-    assert covers(parse_field(kept), parse_field(wanted), "Pod") is expected
