@@ -119,7 +119,7 @@ class Deployment(Pipeline):
         behind, running = set(self._ends), [each for each in self.kubefold.processes if each.returncode is None]
         for message in self._rig.follow(self.layout.changelog("kueue"), behind, running):
             name = Name.parse(message.key().decode().rpartition("#")[0])
-            if name.role == "totals" and name.offset == self._ends[name.partition]:
+            if name and name.role == "totals" and name.offset == self._ends[name.partition]:
                 behind.discard(name.partition)
                 if not behind:
                     return

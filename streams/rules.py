@@ -3,15 +3,19 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from hashlib import sha256
-from pathlib import Path
 
 from streams.api.fields import covers
 from streams.api.metrics import Metric
 from streams.api.system import System
+from streams.code_digest import code_digest
 from streams.engine import health
 from streams.systems import capsule, custom, katib, kueue, nfd, sampled, scheduler
+from streams.systems.custom.folding import split_kind_id
+
+# Every system is folded by these modules, and by what they import.
+_CORE = ("streams.fold.state", "streams.fold.checkpoint", "streams.sequence.codec")
 
 
 @dataclass(frozen=True)
@@ -41,18 +45,45 @@ class Rules:
         yield from health.METRICS
 
     @cached_property
+    def digests(self) -> Mapping[str, str]:
+        """For each system, a name for all that decides its state. While that stays, its checkpoints are good."""
+        return {name: self._digest_of(system) for name, system in self.systems.items()}
+
+    def _digest_of(self, system: System) -> str:
+        modules, settings = [*_CORE, f"streams.systems.{system.name}"], []
+        if system.name == "kueue":
+            settings.append(str(self.local_queues))
+        if system.name == "custom":
+            settings.append(replace(self.config, helps={}).digest)
+        for guest in system.guests:
+            assert isinstance(guest.system, custom.CustomSystem)
+            # A family's declaration follows from all of its definitions, also from those for other kinds.
+            names = {each.name for each in guest.system.definitions(*split_kind_id(guest.id))}
+            settings += guest.id, guest.label, *(each.digest for each in self.config.definitions if each.name in names)
+            modules.append("streams.systems.custom")
+        return _short(code_digest(modules, _prose()), *settings)
+
+    @cached_property
     def digest(self) -> str:
-        """Names these rules. It covers the folds' source, so no one can forget to raise a version number."""
-        digest = sha256(f"{self.local_queues} {self.config.digest}".encode())
-        root = Path(__file__).parent
-        sources = [
-            path
-            for folder in ("api", "sequence", "engine", "fold", "systems")
-            for path in root.glob(f"{folder}/**/*.py")
-        ]
-        for path in sorted([*sources, root / "exposition/lines.py"]):
-            digest.update(path.read_bytes())
-        return digest.hexdigest()[:12]
+        """Names these rules. What follows the dot covers the help texts and the form of the totals."""
+        # A guest's fields each have a series of health, but those that no metric reads are in no checkpoint.
+        fields = (field for system in self.systems.values() for guest in system.guests for field in guest.kind.fields)
+        wording = code_digest(["streams.exposition.lines"], _prose()), *(metric.help for metric in self.metrics())
+        return f"{_short(*self.digests.values(), *fields)}.{_short(*wording)[:6]}"
+
+    def folds_like(self, digest: str) -> bool:
+        """Whether the rules of that `digest` give the same series as these."""
+        return digest.partition(".")[0] == self.digest.partition(".")[0]
+
+
+@cache
+def _prose() -> frozenset[str]:
+    """The texts in the code that only describe metrics."""
+    return frozenset(text for each in Rules(local_queues=True).metrics() for text in (each.help, each.differs) if text)
+
+
+def _short(*parts: str) -> str:
+    return sha256(repr(parts).encode()).hexdigest()[:12]
 
 
 def _hosting(system: System, configured: custom.CustomSystem, owners: Mapping[str, int]) -> System:

@@ -10,7 +10,7 @@ from streams.fold.checkpoint import Checkpoint
 from streams.sequence.records import AnyRecord
 from streams.systems.sampled.sample import Sample
 from streams.watch.formats import Binding, KnownObjects, Position
-from streams.worker.changelog import Totals
+from streams.worker.changelog import Totals, Withdrawal
 from streams.worker.control import LogIdentity, Rebuild
 from tests.support.process import ROOT
 
@@ -19,6 +19,7 @@ STORED = {
     "sample.v1": Sample,
     "checkpoint.v2": Checkpoint,
     "totals.v1": Totals,
+    "withdrawal.v1": Withdrawal,
     "control-log.v1": LogIdentity,
     "control-rebuild.v1": Rebuild,
     "binding.v1": Binding,

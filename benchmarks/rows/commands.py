@@ -46,10 +46,10 @@ def _timings(rig, log, path):
         eventually(lambda: worker.metrics() == scrape.read_text(), timeout=300, interval=1)
         yield "The page", min(meter.timed_get(f"{worker.url}/")[0] for _ in range(3))
         yield "/metrics", min(meter.timed_get(f"{worker.url}/metrics")[0] for _ in range(3))
+        yield timed("verify", *kafka)
         worker.process.stop()
 
         yield timed("status", *kafka)
-        yield timed("verify", *kafka)
         yield timed("rebuild", *kafka)
         yield timed("trim", *kafka, "--before", end_of(log), "--archive", archive)
     yield timed("usage", path)

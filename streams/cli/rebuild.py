@@ -62,16 +62,11 @@ def rebuild(connection: "Connection", rules: "Rules", dry_run: bool, accept_loss
 def verify(connection: "Connection", rules: "Rules") -> None:
     """Compare the live tables with a fresh replay at the same offsets. Give it the workers' --config.
 
-    If they differ it prints the series, as live -> replayed, and exits 1.
+    If they differ it prints the series, as live -> replayed, and exits 1. A worker must be running.
     """
-    from streams.worker.inspection import StoredTables
+    from streams.worker.inspection import served_tables
 
-    live = StoredTables(connection).of_rules(rules.digest)
-    if live is None:
-        raise UserError(
-            "there are no tables to verify for these rules: start a worker, "
-            "and use the same kubefold release, --config and --local-queue-metrics as it does"
-        )
+    live = served_tables(connection, rules)
     if _compare(live, connection, rules):
         sys.exit(1)
     click.echo(f"the tables equal a replay of the log, up to record {sum(live.offsets().values()):,}")

@@ -59,6 +59,9 @@ def _paragraphs(found: "Status", now: float) -> Iterator[str]:
             for each in found.partitions
         ],
     )
+    for each in found.partitions:
+        if each.stopped:
+            yield f"{each.topic} partition {each.partition} has STOPPED, and its series are not served: {each.stopped}"
     places = [[each.topic, each.partition, *place] for each in found.partitions for place in each.malformed_at]
     if places:
         yield _table(["MALFORMED RECORD IN", "PARTITION", "OFFSET", "CAUSE"], places)

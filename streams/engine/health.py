@@ -61,11 +61,16 @@ WITHHELD = Reading(
     "Series that are not served: a whole family over the series limit, or sampled ones whose name is taken.",
     ("family",),
 )
+STOPPED = Reading(
+    "kubefold_partition_stopped",
+    "1 for a partition whose fold cannot go on. None of its series are served; `kubefold status` gives the cause.",
+    ("system", "partition"),
+)
 
 # It is never served: `exposition.tables.families` reads it, so that a kind that is logged twice counts once.
 IN_CUSTOM = Gauge("kubefold_kind_in_custom", "A kind that this cluster's partition of `custom` has.", ("kind",))
 
-METRICS = (CURRENT, WATCHED, UNWATCHED, GAPS, KNOWN_SINCE, INVALID, SET_ASIDE, FAILING, MALFORMED, WITHHELD)
+METRICS = (CURRENT, WATCHED, UNWATCHED, GAPS, KNOWN_SINCE, INVALID, SET_ASIDE, FAILING, MALFORMED, WITHHELD, STOPPED)
 ALL = frozenset({*METRICS, IN_CUSTOM})
 ACCUMULATING: dict[str, Metric] = {INVALID.name: INVALID, SET_ASIDE.name: SET_ASIDE}
 

@@ -2,9 +2,12 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 
-from streams.api.labels import shared
+from streams.api.labels import label_pairs, shared
+from streams.engine.stores import Distribution
 from streams.exposition.lines import CUT, Family
+from streams.exposition.series import Series
 
 # Inserting moves the rest of a block, and a scrape sends each block while it is in the processor's cache.
 _BLOCK_SERIES = 1024
@@ -82,6 +85,17 @@ class Section:
             parts = [""] * (3 * len(block.owners))
             parts[0::3], parts[1::3], parts[2::3] = block.befores, block.owners, block.afters
             yield parts
+
+    def series(self) -> Iterator[Series]:
+        """The section may change as soon as this returns: the series are from before."""
+        return self._decoded(list(self.parts()))
+
+    def _decoded(self, blocks: list[list[str]]) -> Iterator[Series]:
+        for text in ("".join(parts[at : at + 3]).encode() for parts in blocks for at in range(0, len(parts), 3)):
+            samples = [line.decode().rpartition(" ") for line in text.split(b"\n")[:-1]]
+            labels, values = label_pairs(samples[-1][0].partition("{")[2]), [float(each[2]) for each in samples]
+            counts = [int(after - before) for before, after in pairwise([0, *values[:-2]])]
+            yield Series(labels, Distribution(counts, values[-2]) if counts else values[0])
 
     @property
     def lines(self) -> list[bytes]:

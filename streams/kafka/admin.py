@@ -84,6 +84,14 @@ class Admin:
             if denied := access_denied(error):
                 raise denied from None
 
+    def groups_with_members(self) -> list[str]:
+        """The workers' consumer groups that are in use. Kafka lists those that this user may read."""
+        with self._explaining():
+            listed = [group["group_id"] for group in _patiently(self._client.list_groups)()]
+            ours = [name for name in listed if name.startswith(self._layout.group_prefix)]
+            described = _patiently(self._client.describe_groups)(ours) if ours else {}
+        return [name for name, group in described.items() if group["members"]]
+
     def topic_ids(self) -> dict[str, str]:
         """A topic that is deleted and made again has a new id, and its offsets mean something else."""
         with self._explaining():

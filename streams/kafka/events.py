@@ -11,7 +11,7 @@ from streams.kafka import chunks
 from streams.kafka.admin import Admin, Span
 from streams.kafka.connection import Connection
 from streams.kafka.layout import Layout
-from streams.kafka.reader import Reader
+from streams.kafka.reader import Reader, fingerprint
 from streams.kafka.writer import Message
 from streams.pages import pages
 from streams.sequence import codec
@@ -135,6 +135,13 @@ class KafkaLog:
         """Batches for `decode_messages`."""
         span = Span(start, self.spans[place].end if end is None else end)
         return self._reader.messages(self.layout.events(place.system), place.partition, span)
+
+    def continues(self, place: Place, offset: int, last: str) -> bool:
+        """Whether a fold that stands at `offset`, after the record with the fingerprint `last`, is one of this log."""
+        span, at = self.spans[place], int(last.partition(".")[0] or -1)
+        if offset > span.end or at < span.start:  # A record that was trimmed cannot be compared.
+            return offset <= span.end
+        return [fingerprint(message) for batch in self.messages(place, at, at + 1) for message in batch] == [last]
 
     def snapshots_of(self, place: Place) -> list[SnapshotName]:
         """Earliest first, torn ones included."""

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Iterable, Iterator
 from functools import partial
 from typing import Any, Self, TypeVar
+from zlib import crc32
 
 import aiokafka.client
 from aiokafka import AIOKafkaConsumer, TopicPartition
@@ -41,6 +42,26 @@ def look_up_topics(consumer: Any, topics: Iterable[str]) -> None:
         consumer._client.add_topic(topic)
 
 
+def fingerprint(message: Any) -> str:
+    """Tells a record from another that has got its offset after Kafka lost the end of a partition."""
+    return f"{message.offset}.{crc32(message.value or b'', crc32(b'%d' % message.timestamp)):08x}"
+
+
+class Reconnects:
+    """Counts the times that a consumer has lost a connection. Only then can Kafka have lost what it has read."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._connections: set[object] = set()
+
+    def look(self, consumer: Any) -> bool:
+        """Whether one was lost since the last look."""
+        before, self._connections = self._connections, set(consumer._client._conns.values())
+        lost = not before <= self._connections
+        self.count += lost
+        return lost
+
+
 async def stop_consumer(consumer: Any) -> None:
     """With a request under way, aiokafka's `stop` can raise CancelledError and leave its connections open."""
     for stop in consumer.stop, consumer._client.close:
@@ -69,14 +90,17 @@ class Reader:
         starts, ends = self._consumer.beginning_offsets, self._consumer.end_offsets
         return Span(self._run(starts([wanted]))[wanted], self._run(ends([wanted]))[wanted])
 
-    def messages(self, topic: str, partition: int, span: Span) -> Iterator[list[Any]]:
+    def ends(self, partitions: list[tuple[str, int]]) -> dict[tuple[str, int], int]:
+        return dict(self._run(self._consumer.end_offsets([TopicPartition(*each) for each in partitions])))
+
+    def messages(self, topic: str, partition: int, span: Span, *, compacted: bool = False) -> Iterator[list[Any]]:
         """Batches of aiokafka's ConsumerRecords. Finish with one partition before starting on the next."""
         if span.start >= span.end:
             return
         wanted = TopicPartition(topic, partition)
         self._assign(wanted, span.start)
         while self._run(self._consumer.position(wanted)) < span.end:
-            batch = self._run(self._fetch(wanted, span.end))
+            batch = self._run(self._fetch(wanted, span.end, compacted))
             if batch and batch[-1].offset >= span.end:
                 batch = [message for message in batch if message.offset < span.end]
             if batch:
@@ -85,7 +109,7 @@ class Reader:
     def latest(self, topic: str, partition: int = 0) -> dict[bytes, bytes]:
         """The present value of each key in a partition of a compacted topic."""
         values: dict[bytes, bytes] = {}
-        for batch in self.messages(topic, partition, self.span(topic, partition)):
+        for batch in self.messages(topic, partition, self.span(topic, partition), compacted=True):
             for message in batch:
                 values.pop(message.key, None)
                 if message.key is not None and message.value is not None:
@@ -112,12 +136,21 @@ class Reader:
 
         self._run(assign())
 
-    async def _fetch(self, wanted: Any, end: int) -> list[Any]:
-        self._consumer.resume(wanted)
+    async def _fetch(self, wanted: Any, end: int, compacted: bool) -> list[Any]:
+        consumer, asked_at, answered = self._consumer, None, False
+        consumer.resume(wanted)
         try:
-            while not (fetched := await self._consumer.getmany(wanted, timeout_ms=200, max_records=2000)):
-                if await self._consumer.position(wanted) >= end:
+            while not (fetched := await consumer.getmany(wanted, timeout_ms=200, max_records=2000)):
+                position = await consumer.position(wanted)
+                # Compaction may have removed all the records from here to the end. Assigning the partition anew
+                # clears its high-water mark, so that an empty answer can be told from a slow one.
+                if position >= end or (answered and position == asked_at):
+                    consumer.seek(wanted, end)
                     return []
+                if compacted and position != asked_at:
+                    consumer.assign([wanted])
+                    consumer.seek(wanted, asked_at := position)
+                answered = (consumer.highwater(wanted) or 0) >= end
         except OffsetOutOfRangeError:
             raise UserError(f"records of {wanted.topic} were deleted while they were being read: try again") from None
         return list(fetched[wanted])

@@ -8,10 +8,10 @@ import msgspec
 
 from streams.errors import UserError
 from streams.kafka.layout import Layout
+from streams.kafka.workers import Generation
 from streams.kafka.writer import Message
 from streams.sequence import codec
 from streams.sequence.records import FORMAT
-from streams.worker.changelog import Generation
 
 REBUILD_KEY, LOG_KEY = b"rebuild", b"log"
 

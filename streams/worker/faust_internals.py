@@ -9,15 +9,16 @@ import asyncio
 import logging
 from collections.abc import Callable, Iterable, Mapping, MutableMapping
 from dataclasses import replace
+from functools import cached_property
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
 import faust
 from aiokafka import TopicPartition
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 
-from streams.kafka.reader import FETCH_WAIT_MS, IDLE_REVIEW_MS
+from streams.kafka.reader import FETCH_WAIT_MS, IDLE_REVIEW_MS, Reconnects
 
 # Faust drops a record whose offset is below one that it has seen, even after a seek. Batches all get this one.
 _BATCH_OFFSET = 1 << 62
@@ -28,8 +29,15 @@ _BACKLOG_RECORDS = 500
 _FAUST_LOGGER = logging.getLogger("faust")
 
 
+class Batch(NamedTuple):
+    """What one fetch gave for one partition."""
+
+    messages: list[Any]  # aiokafka's records
+    reconnects: int  # `App.reconnects.count` at that time
+
+
 class Batches(faust.Schema[Any, Any]):
-    """The value of an event is the list of aiokafka records that one fetch gave for one partition."""
+    """The value of an event is a `Batch`."""
 
     def loads_key(self, app: Any, message: Any, **_: Any) -> None:
         return None
@@ -40,6 +48,7 @@ class Batches(faust.Schema[Any, Any]):
 
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
     logger = _FAUST_LOGGER
+    app: "App"
     _fetching: set[TP] | None = None
     _assignment: object = None
     _next_round = 0.0
@@ -59,14 +68,15 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         self._pause_all_but(consumer, set(active_partitions))
         await asyncio.sleep(self._next_round - monotonic())
         fetched = await super()._fetch_records(consumer, active_partitions, timeout, max_records)
+        self.app.reconnects.look(consumer)
         changelogs = self.app.tables.changelog_topics
         if fetched and changelogs.isdisjoint(tp.topic for tp in fetched):
             in_backlog = sum(map(len, fetched.values())) >= _BACKLOG_RECORDS
             self._next_round = 0 if in_backlog else monotonic() + _ROUND_SECONDS
-        return {
-            tp: records if tp.topic in changelogs else [replace(records[-1], offset=_BATCH_OFFSET, value=records)]
-            for tp, records in fetched.items()
-        }
+        return {tp: records if tp.topic in changelogs else [self._as_one(records)] for tp, records in fetched.items()}
+
+    def _as_one(self, records: list[Any]) -> Any:
+        return replace(records[-1], offset=_BATCH_OFFSET, value=Batch(records, self.app.reconnects.count))
 
     def _pause_all_but(self, consumer: Any, active: set[TP]) -> None:
         """Faust's own pause only stops delivery: aiokafka would go on asking for every changelog."""
@@ -104,6 +114,10 @@ class App(faust.App):
 
     logger = _FAUST_LOGGER
     resume_offsets: Callable[[], Mapping[TP, int]]
+
+    @cached_property
+    def reconnects(self) -> Reconnects:
+        return Reconnects()
 
     def _new_transport(self) -> _Transport:
         return _Transport(self.conf.broker_consumer, self, loop=self.loop)

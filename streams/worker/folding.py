@@ -12,7 +12,8 @@ import signal
 import sys
 import threading
 from contextlib import suppress
-from time import monotonic
+from time import monotonic, sleep
+from traceback import format_stack
 from typing import NoReturn
 
 from faust.exceptions import ConsistencyError
@@ -23,14 +24,17 @@ from streams.kafka.admin import MissingTopic
 from streams.kafka.connection import KafkaUnavailable, access_denied
 from streams.kafka.reader import forbid_topic_creation
 from streams.rules import Rules
-from streams.worker.app import SystemAgent, new_app
+from streams.worker.agent import SystemAgent
+from streams.worker.app import new_app
 from streams.worker.faust_internals import App
-from streams.worker.supervisor import Orders
+from streams.worker.supervisor import SILENCE_SECONDS, Orders
 
 log = logging.getLogger("streams.worker.folding")
 
 # Faust can wait for ever in a rebalance. One that reads no changelog and restores nothing for this long has.
 STUCK_SECONDS = 20
+# Ending a long list, or writing out a large state, holds the event loop for long. It is no hang at this pace.
+_SLOWEST_ITEMS_A_SECOND = 5000
 
 
 def leave(error: BaseException) -> NoReturn:
@@ -47,18 +51,45 @@ def leave(error: BaseException) -> NoReturn:
     os._exit(1)
 
 
-async def fold(orders: Orders) -> None:
+class Pulse:
+    """Tells the worker each second that this process lives, and ends the process if its event loop hangs."""
+
+    def __init__(self) -> None:
+        self._seconds_left: float = SILENCE_SECONDS
+
+    def beat_forever(self) -> None:
+        """In a thread of its own. It counts the seconds that it has run, so a pause of the machine is no hang."""
+        while self._seconds_left > 0:
+            print(flush=True)
+            sleep(1)
+            self._seconds_left -= 1
+        stack = format_stack(sys._current_frames()[threading.main_thread().ident or 0], limit=8)
+        log.error("the folding process hangs here:\n%s", "".join(stack))
+        os._exit(1)
+
+    async def follow_loop(self, agents: list[SystemAgent]) -> None:
+        while True:
+            self._seconds_left = max(SILENCE_SECONDS, sum(agent.size for agent in agents) / _SLOWEST_ITEMS_A_SECOND)
+            await asyncio.sleep(1)
+
+
+async def fold(orders: Orders, pulse: Pulse) -> None:
     rules = Rules(orders.local_queues, orders.config)
-    if orders.again and rules.digest != orders.generation.rules:
+    if rules.digest != orders.generation.rules:
         raise UserError("kubefold was upgraded while this worker ran: start it again")
     stopping = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopping.set)
     forbid_topic_creation()
     app = new_app(orders.connection, orders.generation)
-    agents = [SystemAgent(app, orders.connection, orders.generation, each, leave) for each in rules.systems.values()]
+    agents = [SystemAgent(app, orders.connection, orders.generation, rules, each, leave) for each in rules.systems]
     app.resume_offsets = lambda: {tp: offset for agent in agents for tp, offset in agent.resume_offsets().items()}
 
-    work = [app.start(), _watch_over(app, agents), *(agent.publish_forever() for agent in agents)]
+    work = [
+        app.start(),
+        _watch_over(app, agents),
+        pulse.follow_loop(agents),
+        *(agent.publish_forever() for agent in agents),
+    ]
     tasks = [asyncio.create_task(each) for each in work]
     for task in tasks:
         task.add_done_callback(lambda done: (error := done.exception()) and leave(error))
@@ -83,7 +114,7 @@ async def _watch_over(app: App, agents: list[SystemAgent]) -> None:
         elif monotonic() - since > STUCK_SECONDS:
             raise TimeoutError(f"the consumer group made no progress for {STUCK_SECONDS} s")
         for agent in agents:
-            await agent.revive_stalled()
+            await agent.review()
 
 
 def _exit_with_worker() -> None:
@@ -97,8 +128,10 @@ def main() -> None:
     threading.Thread(target=_exit_with_worker, daemon=True).start()
     orders.configure_logging()
     collect_rarely()
+    pulse = Pulse()
+    threading.Thread(target=pulse.beat_forever, daemon=True).start()
     try:
-        asyncio.new_event_loop().run_until_complete(fold(orders))
+        asyncio.new_event_loop().run_until_complete(fold(orders, pulse))
     except Exception as error:
         leave(error)
 

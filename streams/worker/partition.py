@@ -1,22 +1,26 @@
-"""One partition's fold, and what it owes its table. No I/O: the agents and `rebuild` both drive it."""
+"""One partition's fold, and what it has to write to its table. The agents and `rebuild` both drive it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
-from uuid import uuid4
 
-from streams.api.system import System
+from streams.clock import now_ms
 from streams.errors import UserError
 from streams.exposition.lines import patches
 from streams.fold import checkpoint
 from streams.fold.state import State
 from streams.kafka import chunks
 from streams.kafka.events import KafkaLog, decode_messages
+from streams.kafka.reader import fingerprint
+from streams.kafka.workers import Generation
+from streams.rules import Rules
 from streams.sequence import codec
 from streams.sequence.partitions import Place
 from streams.sequence.records import FORMAT
-from streams.worker.changelog import Generation, Name, Totals, chains
+from streams.worker.changelog import Name, Totals, Write, chains, deletions, names_in, withdraw
 
-Write = tuple[bytes, bytes | None]
+log = logging.getLogger(__name__)
 
 # A checkpoint is due once replaying the records since the last would cost as much as loading one. So
 # checkpoints take a fixed share of the CPU, and a restart takes time in proportion to the state.
@@ -30,55 +34,93 @@ LINE_SERIES = 2048
 OTHER_GENERATION_GRACE_MS = 3_600_000
 
 
+class CannotFold(UserError):
+    """These rules cannot fold this partition any further. Trying again would fail in the same way."""
+
+
+@contextmanager
+def _folding(place: Place) -> Iterator[None]:
+    """For code that does no I/O, so that whatever it raises follows from the records and the rules."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except UserError as error:
+        raise CannotFold(str(error)) from None
+    except Exception as error:
+        raise CannotFold(f"the fold of {place} failed: {error!r}") from error
+
+
 class Partition:
-    def __init__(self, place: Place, generation: Generation, state: State, offset: int) -> None:
+    def __init__(self, place: Place, generation: Generation, rules: Rules) -> None:
         self.place = place
         self.generation = generation
-        self.state = state
-        self.offset = offset  # of the next record to fold
+        self.state = State(rules.systems)
+        self.offset = 0  # of the next record to fold
+        self.last = ""  # the fingerprint of the last record that was folded
+        self.corrections: list[Write] = []  # to be written before anything else
+        self._checkpoints = generation._replace(rules=rules.digests[place.system])
         self._checkpoint: Name | None = None
         self._totals: Name | None = None
         self._floor = 0  # totals for an earlier offset would be older than those that are served
         self._series_in_chain = 0
 
     @classmethod
-    def from_log(
-        cls, place: Place, generation: Generation, systems: Mapping[str, System], log: KafkaLog
-    ) -> "Partition":
-        offset, snapshot = log.origin(place)
-        state = State(systems)
-        state.fold(snapshot)
-        return cls(place, generation, state, offset)
+    def from_log(cls, place: Place, generation: Generation, rules: Rules, kafka_log: KafkaLog) -> "Partition":
+        partition = cls(place, generation, rules)
+        partition.offset, snapshot = kafka_log.origin(place)
+        with _folding(place):
+            partition.state.fold(snapshot)
+        return partition
 
     @classmethod
     def resume(
-        cls, place: Place, generation: Generation, systems: Mapping[str, System], log: KafkaLog, table: chunks.Values
+        cls, place: Place, generation: Generation, rules: Rules, kafka_log: KafkaLog, table: chunks.Values
     ) -> "Partition":
-        """From the furthest whole checkpoint in `table` that the log continues, or else from the log's start."""
-        span = log.spans[place]
-        names = [name for name in whole_names(table, place) if name.generation == generation]
-        if any(name.offset > span.end for name in names):
-            raise UserError(
-                f"{log.layout.events(place.system)} partition {place.partition} ends at offset {span.end}, before "
-                "records that were already folded, so Kafka has lost some: go on with `kubefold rebuild --accept-loss`"
-            )
-        usable = [name for name in names if name.role == "checkpoint" and name.offset >= span.start]
-        if usable:
-            name = max(usable, key=lambda name: name.offset)
-            partition = cls(place, generation, checkpoint.load(table.read(str(name)), systems), name.offset)
-            partition._checkpoint = name
+        """From the furthest good checkpoint in `table`, or else from the log's start."""
+        span, names = kafka_log.spans[place], names_in(table, place.partition, whole=True)
+        partition, useless = cls(place, generation, rules), []
+        checkpoints = [name for name in names if name.generation == partition._checkpoints]
+        for name in sorted((name for name in checkpoints if name.offset >= span.start), key=_age, reverse=True):
+            if kafka_log.continues(place, name.offset, name.last) and partition._load(name, table):
+                break
+            useless.append(name)
         else:
-            partition = cls.from_log(place, generation, systems, log)
-        partition._floor = max((chain[-1].offset for chain in chains(names)), default=0)
+            partition = cls.from_log(place, generation, rules, kafka_log)
+        partition.corrections = deletions(table, useless)
+
+        ours = [name for name in names if name.generation == generation]
+        served = [chain[-1] for chain in chains(ours)]
+        if all(kafka_log.continues(place, name.offset, name.last) for name in served):
+            partition._floor = min(span.end, max((name.offset for name in ours), default=0))
+        else:
+            log.warning("Kafka has lost records of %s that were already folded; it is folded again", place)
+            partition.corrections += withdraw(table, generation, place.partition, span.end, "", now_ms())
+            partition._floor = span.end
         return partition
+
+    def _load(self, name: Name, table: chunks.Values) -> bool:
+        try:
+            with _folding(self.place):
+                self.state = checkpoint.load(table.read(str(name)), self.state.systems)
+        except CannotFold as error:
+            log.warning("a checkpoint of %s cannot be loaded, so its records are folded again: %s", self.place, error)
+            return False
+        self._checkpoint, self.offset, self.last = name, name.offset, name.last
+        return True
+
+    @property
+    def size(self) -> int:
+        return self.state.object_count() + self.state.series_count()
 
     def fold(self, messages: Sequence[Any]) -> None:
         """Messages that were folded before are passed over. The caller sees to it that none is missing."""
         if messages[0].offset < self.offset:
             messages = [message for message in messages if message.offset >= self.offset]
         if messages:
-            self.state.fold(decode_messages(self.place, messages))
-            self.offset = messages[-1].offset + 1
+            with _folding(self.place):
+                self.state.fold(decode_messages(self.place, messages))
+            self.offset, self.last = messages[-1].offset + 1, fingerprint(messages[-1])
 
     def totals(self, now: int) -> list[Write]:
         """The next step of this worker's chain, if there is anything to say."""
@@ -86,13 +128,13 @@ class Partition:
         if self.offset < max(self._floor, 1) or (last and last.offset == self.offset):
             return []
         if last is None or last.step >= MAX_CHAIN_STEPS or (last.step >= MIN_CHAIN_STEPS and self._is_chain_bloated()):
-            name = self._new_name("totals", now)
-        else:
-            name = last._replace(step=last.step + 1, offset=self.offset, written=now)
-        self._totals = name
-        if not name.step:
+            name = Name.new(self.generation, self.place.partition, "totals", self.offset, now, self.last)
             self._series_in_chain = 0
-        return list(chunks.split(str(name), self._totals_lines(everything=not name.step)))
+        else:
+            name = last._replace(step=last.step + 1, offset=self.offset, written=now, last=self.last)
+        self._totals = name
+        with _folding(self.place):
+            return list(chunks.split(str(name), self._totals_lines(everything=not name.step)))
 
     def _is_chain_bloated(self) -> bool:
         return self._series_in_chain >= 2 * self.state.series_count()
@@ -118,14 +160,14 @@ class Partition:
                 return []
         if not records:
             return []
-        self._checkpoint = self._new_name("checkpoint", now)
-        return list(chunks.split(str(self._checkpoint), [checkpoint.dump(self.state)]))
+        self._checkpoint = Name.new(self._checkpoints, self.place.partition, "checkpoint", self.offset, now, self.last)
+        with _folding(self.place):
+            return list(chunks.split(str(self._checkpoint), [checkpoint.dump(self.state)]))
 
     @property
     def owes_totals(self) -> bool:
         """Whether a step is due even in a backlog. Its cost follows the size, so steps get a small share of the CPU."""
-        size = self.state.object_count() + self.state.series_count()
-        return self.offset - (self._totals.offset if self._totals else self._floor) > 5 * size
+        return self.offset - (self._totals.offset if self._totals else self._floor) > 5 * self.size
 
     @property
     def began_chain(self) -> bool:
@@ -136,45 +178,37 @@ class Partition:
         self._totals = self._checkpoint = None
 
     def check_table(self, table: chunks.Values) -> None:
-        """After a rebalance: another worker, taking this one for dead, may have deleted its values."""
-        if self._totals and not any(chain[-1] == self._totals for chain in chains(whole_names(table, self.place))):
+        """After a rebalance: another worker, taking this one for dead, may have deleted or withdrawn its totals."""
+        names = names_in(table, self.place.partition, whole=True)
+        chain = next((chain for chain in chains(names) if chain[-1] == self._totals), None)
+        if not chain or any(name.role == "withdrawal" and name.written > chain[0].written for name in names):
             self._totals = None
 
     def superseded(self, table: chunks.Values) -> list[Write]:
         """Deletions of all that two newer whole values make needless, and of what earlier rebuilds left."""
-        ours = self.generation
-        whole = [name for name in whole_names(table, self.place) if name.generation == ours]
+        ours = self.generation, self._checkpoints
+        whole = [name for name in names_in(table, self.place.partition, whole=True) if name.generation in ours]
         checkpoints = sorted((name for name in whole if name.role == "checkpoint"), key=_age)[-2:]
         newest = {"checkpoint": checkpoints, "totals": [chain[0] for chain in chains(whole)[-2:]]}
         kept = {name.chain for name in (*newest["checkpoint"], *newest["totals"], self._totals) if name}
 
         def needless(name: Name) -> bool:
-            if name.generation != ours:
-                return name.generation[:2] == ours[:2] and name.generation.rebuild < ours.rebuild
+            if name.generation not in ours:
+                rebuild = self.generation.rebuild
+                return name.generation.rebuild < rebuild and name.generation._replace(rebuild=rebuild) in ours
             return name.chain not in kept and len(newest.get(name.role, ())) == 2 and name.offset <= self.offset
 
-        return _deletions(table, filter(needless, _names(table, self.place)))
+        return deletions(table, filter(needless, names_in(table, self.place.partition)))
 
     def abandoned(self, table: chunks.Values, now: int) -> list[Write]:
         """Deletions of other generations that nobody writes any more. `table` must be freshly recovered."""
-        others = [name for name in _names(table, self.place) if name.generation != self.generation]
+        ours = self.generation, self._checkpoints
+        others = [name for name in names_in(table, self.place.partition) if name.generation not in ours]
         alive = {name.generation for name in others if now - name.written < OTHER_GENERATION_GRACE_MS}
-        return _deletions(table, (name for name in others if name.generation not in alive))
-
-    def _new_name(self, role: str, now: int) -> Name:
-        return Name(self.generation, self.place.partition, role, uuid4().hex[:12], 0, self.offset, now)
-
-
-def whole_names(table: chunks.Values, place: Place) -> list[Name]:
-    return [name for name in _names(table, place) if table.is_complete(str(name))]
-
-
-def _names(table: chunks.Values, place: Place) -> Iterator[Name]:
-    return (name for name in map(Name.parse, table.names()) if name and name.partition == place.partition)
-
-
-def _deletions(table: chunks.Values, names: Iterable[Name]) -> list[Write]:
-    return [(key, None) for name in names for key in table.keys(str(name))]
+        # Checkpoints are rare, so an old one may still be that of any generation that is alive.
+        return deletions(
+            table, (name for name in others if not (alive if name.role == "checkpoint" else name.generation in alive))
+        )
 
 
 def _age(name: Name) -> tuple[int, int]:

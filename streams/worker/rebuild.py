@@ -3,7 +3,7 @@
 from streams.clock import now_ms
 from streams.errors import UserError
 from streams.exposition.diff import changed_series
-from streams.exposition.tables import Export, Table, render, table_of
+from streams.exposition.tables import Export, render, table_of
 from streams.fold.state import State
 from streams.kafka.connection import Connection
 from streams.kafka.events import Advance, KafkaLog, MissingRecords
@@ -14,7 +14,7 @@ from streams.sequence.partitions import Place
 from streams.sequence.records import FORMAT
 from streams.worker import control
 from streams.worker.partition import Partition
-from streams.worker.replica import Replica
+from streams.worker.replica import PartitionCopy, Replica
 
 _EVERYTHING = Export(series_limit=1 << 62)
 
@@ -27,7 +27,7 @@ def rebuild(connection: Connection, rules: Rules, log: KafkaLog, after: int, adv
     generation = control.generation(rules.digest, identity, number)
     with Writer(connection) as writer:
         for place in log.spans:
-            partition = Partition.from_log(place, generation, rules.systems, log)
+            partition = Partition.from_log(place, generation, rules, log)
             for messages in log.messages(place, partition.offset):
                 partition.fold(messages)
                 advance(len(messages))
@@ -55,14 +55,16 @@ def differences(live: Replica | None, rules: Rules, log: KafkaLog, advance: Adva
     """How a fresh replay differs from the live tables, at their own offsets; with no tables, at the log's end."""
     found = []
     for place, span in log.spans.items():
-        table, end = (live.partitions[place].table, live.partitions[place].offset) if live else (Table(), span.end)
-        if end > span.end:
-            raise UserError(f"the tables are ahead of the log in {place}, so Kafka has lost records")
-        if end and end < log.origin(place)[0]:
+        copy = live.partitions[place] if live else PartitionCopy()
+        end = copy.offset if live else span.end
+        if copy.stopped:
+            found.append(f"{place}: its fold has stopped: {copy.stopped}")
+        elif copy.is_refolding or (copy.at and not log.continues(place, end, copy.at.last)):
+            found.append(f"{place}: it was folded from records that Kafka has lost; a worker folds it again")
+        elif end and end < log.origin(place)[0]:
             raise UserError(f"the tables are behind the last trim in {place}: let a worker catch up, then try again")
-        state = State(rules.systems)
-        state.fold(log.records({place: end}, advance) if end else ())
-        was, now = (b"".join(render([each], _EVERYTHING)) for each in (table, table_of(state)))
-        if was != now:
-            found += changed_series(was, now) or [f"{place}: the same series, with other help text or in another form"]
+        else:
+            state = State(rules.systems)
+            state.fold(log.records({place: end}, advance) if end else ())
+            found += changed_series(*(b"".join(render([each], _EVERYTHING)) for each in (copy.table, table_of(state))))
     return found

@@ -20,6 +20,7 @@ class PartitionStatus:
     lag: int
     malformed: int
     malformed_at: list[tuple[int, str]]  # the offsets and causes of the latest
+    stopped: str  # why its fold cannot go on, if so
 
 
 @dataclass
@@ -40,6 +41,8 @@ def status(connection: Connection) -> Status:
         topic, lag = connection.layout.events(place.system), max(0, end - max(start, copy.offset))
         if end:
             partitions.append(
-                PartitionStatus(topic, place.partition, start, end, sizes.get(place), lag, malformed, copy.malformed)
+                PartitionStatus(
+                    topic, place.partition, start, end, sizes.get(place), lag, malformed, copy.malformed, copy.stopped
+                )
             )
     return Status(str(live.generation) if live else None, source_health(live.tables() if live else []), partitions)

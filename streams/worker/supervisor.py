@@ -1,4 +1,4 @@
-"""Starts the folding process, and starts it again whenever it ends."""
+"""Starts the folding process, and starts it again whenever it ends or falls silent."""
 
 import asyncio
 import logging
@@ -6,15 +6,19 @@ import pickle
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from subprocess import PIPE
 
 from streams.errors import UserError
 from streams.kafka.connection import Connection
+from streams.kafka.workers import Generation
 from streams.systems import custom
-from streams.worker.changelog import Generation
 
 log = logging.getLogger(__name__)
+
+# The process writes a line each second, once it has imported its modules.
+SILENCE_SECONDS = 15
+_START_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -26,14 +30,12 @@ class Orders:
     config: custom.Config
     generation: Generation
     configure_logging: Callable[[], None]
-    again: bool = False
 
 
 class Supervisor:
     def __init__(self) -> None:
         self.restarts = 0
         self._process: asyncio.subprocess.Process | None = None
-        self._started_before = False
 
     @property
     def pid(self) -> int:
@@ -46,10 +48,9 @@ class Supervisor:
             process = self._process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE)
             assert process.stdin and process.stdout
             # The pipe stays open: its end tells the process that the worker has been killed.
-            process.stdin.write(pickle.dumps(replace(orders(), again=self._started_before)))
-            self._started_before = True
+            process.stdin.write(pickle.dumps(orders()))
             try:
-                complaint = await process.stdout.read()
+                complaint = await self._listen(process)
                 status = await process.wait()
             finally:
                 await self._end(process)
@@ -59,6 +60,24 @@ class Supervisor:
                 self.restarts += 1
                 log.info("the folding process ended with status %d; starting it again", status)
                 await asyncio.sleep(1)
+
+    async def _listen(self, process: asyncio.subprocess.Process) -> bytes:
+        """Its last words. Silence is counted a second at a time, so that a pause of this process does not count."""
+        assert process.stdout
+        said, patience = b"", _START_SECONDS
+        while patience:
+            try:
+                async with asyncio.timeout(1):
+                    more = await process.stdout.read(1 << 16)
+            except TimeoutError:
+                patience -= 1
+                continue
+            if not more:
+                return said
+            said, patience = (said + more).lstrip(), SILENCE_SECONDS
+        log.error("the folding process has shown no life for %d s, so it is killed", SILENCE_SECONDS)
+        process.kill()
+        return said
 
     def restart(self) -> None:
         """With fresh orders."""

@@ -14,6 +14,8 @@ from streams.worker.follower import Follower
 
 _OPENMETRICS = "application/openmetrics-text; version=1.0.0; charset=utf-8"
 _GZIP_FRAMING = 31
+# Scrapers add these to pass caches, or to ask other exporters for this very format. Any other may be meant as a filter.
+_HARMLESS_PARAMETERS = frozenset({"_", "cb", "nocache", "t", "ts", "timestamp", "format"})
 
 
 def routes(follower: Callable[[], Follower], export: Export) -> list[web.RouteDef]:
@@ -25,6 +27,11 @@ def routes(follower: Callable[[], Follower], export: Export) -> list[web.RouteDe
         return served.tables()
 
     async def metrics(request: web.Request) -> web.StreamResponse:
+        if unknown := sorted(request.query.keys() - _HARMLESS_PARAMETERS):
+            raise web.HTTPBadRequest(
+                text=f"/metrics has no parameter {unknown[0][:100]!r}, and always gives every series: choose families "
+                "with --metric-allowlist or --metric-denylist, and series with Prometheus' metric_relabel_configs\n"
+            )
         openmetrics = "openmetrics" in choose_encoder(request.headers.get("Accept", ""))[1]
         pieces = render(tables(), export, openmetrics=openmetrics)
         content_type = _OPENMETRICS if openmetrics else CONTENT_TYPE_PLAIN_0_0_4

@@ -13,11 +13,12 @@ from streams.exposition.tables import Export
 from streams.kafka.admin import Admin
 from streams.kafka.connection import Connection, KafkaUnavailable
 from streams.kafka.reader import Reader
-from streams.kafka.writer import Writer
+from streams.kafka.workers import Generation
+from streams.kafka.writer import Message, Writer
 from streams.rules import Rules
 from streams.web.server import Endpoint, serving
 from streams.worker import control, view
-from streams.worker.changelog import Generation
+from streams.worker.changelog import END
 from streams.worker.follower import MAX_BEHIND_SECONDS, Follower
 from streams.worker.supervisor import Orders, Supervisor
 from streams.worker.tasks import until_one_ends
@@ -49,10 +50,13 @@ class Worker:
             self._topic_ids = admin.topic_ids()
         with Reader(connection) as reader:
             stored = reader.latest(layout.control)
+            ends = reader.ends([(layout.changelog(place.system), place.partition) for place in layout.places])
         identity = control.identity(layout, self._topic_ids)
         control.check_identity(layout, stored.get(control.LOG_KEY), identity)
-        if control.LOG_KEY not in stored:
-            with Writer(connection) as writer:
+        with Writer(connection) as writer:
+            # A changelog's last record may have been compacted away, and its readers would wait for it.
+            writer.write(Message(*partition, *END) for partition, end in ends.items() if end)
+            if control.LOG_KEY not in stored:
                 writer.write([control.message(layout, identity)])
         rebuild = control.rebuild_number(stored.get(control.REBUILD_KEY))
         return Follower(connection, control.generation(self._rules.digest, identity, rebuild), self._supervisor.restart)

@@ -189,6 +189,19 @@ tests:
         eval_time: 115m
         exp_samples: [{labels: '{system="kueue"}', value: 1}]
 
+  - name: A partition stops, and goes on after an upgrade
+    interval: 1m
+    input_series:
+      - series: kubefold_partition_stopped{job="kubefold", system="katib", partition="4"}
+        values: 1x10 stale
+    promql_expr_test:
+      - expr: count by (system) (ALERTS{alertname="KubefoldPartitionStopped", alertstate="firing"})
+        eval_time: 1m
+        exp_samples: [{labels: '{system="katib"}', value: 1}]
+      - expr: count by (system) (ALERTS{alertname="KubefoldPartitionStopped", alertstate="firing"})
+        eval_time: 12m
+        exp_samples: []
+
   - name: A family is withheld, and then served again
     interval: 1m
     input_series:

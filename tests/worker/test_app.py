@@ -6,12 +6,14 @@ from unittest.mock import AsyncMock
 from kafka import KafkaProducer
 
 from streams.kafka.events import KafkaLog
+from streams.kafka.workers import Generation
+from streams.rules import Rules
 from streams.sequence import codec
 from streams.sequence.partitions import place_of
 from streams.sequence.records import Added
-from streams.systems import katib
-from streams.worker.app import SystemAgent, new_app
-from streams.worker.changelog import Generation
+from streams.worker.agent import SystemAgent
+from streams.worker.app import new_app
+from streams.worker.faust_internals import Batch
 from tests.support.katib import experiment
 from tests.support.process import eventually
 from tests.support.streams import ScriptedWatcher
@@ -26,12 +28,12 @@ def offsets_after(pipeline, *batches):
         generation, failures, reached = Generation("rules", "log", 0), [], []
         app = new_app(pipeline.connection, generation)
         app.seek = AsyncMock()
-        agent = SystemAgent(app, pipeline.connection, generation, katib.SYSTEM, failures.append)
+        agent = SystemAgent(app, pipeline.connection, generation, Rules(), "katib", failures.append)
         await agent._restore({KATIB.partition})
 
         async def stream():
             for batch in batches:
-                yield batch
+                yield Batch(batch, 0)
                 reached.extend(agent.resume_offsets().values())
 
         await agent._fold(stream())

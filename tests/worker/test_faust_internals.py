@@ -42,6 +42,7 @@ def test_the_release_is_the_one_that_was_read():
         (GroupCoordinator._maybe_leave_group, "LeaveGroupRequest"),
         (GroupCoordinator.reset_generation, "self.request_rejoin()"),
         (aiokafka.client.AIOKafkaClient._metadata_update, "MetadataRequest("),
+        (aiokafka.client.AIOKafkaClient._get_conn, "del self._conns[conn_id]"),
     ],
 )
 def test_it_still_works_as_we_assume(owner, relied_on):

@@ -12,8 +12,9 @@ from streams.rules import Rules
 from streams.sequence import codec
 from streams.sequence.partitions import place_of
 from streams.sequence.records import Added, Modified
-from streams.worker.changelog import Name, Totals
+from streams.worker.changelog import Totals, chains, names_in
 from tests.support import kueue
+from tests.support.configs import config_text
 from tests.support.folding import START, added, modified, series, to_records
 from tests.support.katib import FAILED, RUNNING, experiment
 from tests.support.process import eventually
@@ -22,6 +23,7 @@ from tests.support.streams import ScriptedWatcher
 
 KATIB = place_of("katib", "")
 CREATED = 'katib_experiment_created_total{namespace="ml"}'
+STOPPED = f'kubefold_partition_stopped{{partition="{KATIB.partition}",system="katib"}}'
 
 
 def moment(seconds):
@@ -33,8 +35,8 @@ def corrupt_the_tables(pipeline):
     topic = pipeline.layout.changelog("katib")
     with Reader(pipeline.connection) as reader:
         values = chunks.Values(reader.latest(topic, KATIB.partition).items())
-    last = max((name for name in map(Name.parse, values.names()) if name.role == "totals"), key=lambda name: name.step)
-    first = codec.decode_as(values.read(str(last._replace(step=0))), Totals)
+    chain = chains(names_in(values, KATIB.partition))[-1]
+    first, last = codec.decode_as(values.read(str(chain[0])), Totals), chain[-1]
     (patch,) = (patch for patch in first.patches if CREATED.startswith(patch.family.name))
     wrong = Totals(1, [msgspec.structs.replace(patch, series=dict.fromkeys(patch.series, "99\n"))], [])
     writes = chunks.split(str(last._replace(step=last.step + 1)), [codec.encode(wrong)])
@@ -69,17 +71,46 @@ def test_verify_finds_a_wrong_table_and_rebuild_mends_it_without_a_refused_scrap
     assert_topics_match_schemas(pipeline.connection.broker, pipeline.layout.prefix, stored)
 
 
-def test_new_rules_fold_the_log_afresh_while_the_old_still_answer(pipeline):
+def test_new_rules_refold_their_own_system_alone_and_trim_and_verify_know_who_runs(pipeline, tmp_path):
     events = [added(kueue.cluster_queue("gpu")), added(kueue.local_queue("main", "gpu"))]
     pipeline.write(*to_records([*events, added(kueue.admit(kueue.workload("job"), "gpu"))], Rules()))
+    pipeline.write(Message(pipeline.layout.events("katib"), KATIB.partition, None, b"logged by whoever folds it"))
     old = pipeline.worker()
     before = eventually(old.series)
+    assert "malformed record" in old.process.log()
 
-    new = pipeline.worker("--local-queue-metrics")
+    (config := tmp_path / "config.yaml").write_text(config_text("{name: widgets, each: {type: Count}}"))
+    new = pipeline.worker("--local-queue-metrics", "--config", config)
 
     assert list(eventually(lambda: new.series("kueue_local_queue_admitted_workloads_total")).values()) == [1]
     assert new.series().items() > before.items()
+    assert "malformed record" not in new.process.log()
     assert old.series() == before
+
+    trim = "trim", "--before", "2100-01-01", "--archive", tmp_path / "archive.jsonl"
+    assert "a running worker folds with other rules" in pipeline.run(*trim, status=2).stderr
+    assert "moved 4 records" in pipeline.run(*trim, "--config", config).stdout
+
+    old.process.stop()
+    assert "the running workers have other rules" in pipeline.run("verify", status=2).stderr
+
+
+def test_trim_passes_an_abandoned_list_and_a_wrong_clock_and_says_what_holds_it_back(pipeline, tmp_path):
+    cluster = next(f"c{n}" for n in range(99) if place_of("katib", f"c{n}") == KATIB)
+    retired, live = ScriptedWatcher(cluster), ScriptedWatcher()
+    pipeline.write(
+        *retired.list(1, [experiment("a")])[:2],
+        msgspec.structs.replace(live.heartbeat(0), time=START + 10**13),
+        live.heartbeat(),
+        live.heartbeat(1000),
+        retired.heartbeat(),
+    )
+
+    said = pipeline.run("trim", "--before", moment(500), "--archive", tmp_path / "archive.jsonl", status=1).stdout
+
+    assert "moved 4 records" in said
+    assert f"1 older records of cluster '{cluster}' stay in" in said
+    assert "follow a record of cluster '' from 2026-01-01T00:16:55Z" in said
 
 
 def test_trimming_changes_no_metric(pipeline, tmp_path):
@@ -98,7 +129,7 @@ def test_trimming_changes_no_metric(pipeline, tmp_path):
     assert series(whole)[CREATED] == 6
     archives = [tmp_path / "first.jsonl.gz", tmp_path / "second.jsonl.gz"]
 
-    assert "moved 14 records" in pipeline.run("trim", "--before", moment(100), "--archive", archives[0]).stdout
+    assert "moved 16 records" in pipeline.run("trim", "--before", moment(100), "--archive", archives[0]).stdout
     assert pipeline.run("replay").stdout == whole
     assert "exists" in pipeline.run("trim", "--before", moment(999), "--archive", archives[0], status=2).stderr
     pipeline.run("trim", "--before", moment(999), "--archive", archives[1])
@@ -128,12 +159,11 @@ def test_missing_records_give_no_totals_until_the_loss_is_accepted(pipeline):
     assert refused.stdout == ""
     assert "before offset 4 are gone" in refused.stderr
     worker = pipeline.worker()
-    assert worker.process.wait() == 2
+    assert eventually(worker.series) == {STOPPED: 1}
     assert "rebuild --accept-loss" in worker.process.log()
 
     pipeline.run("rebuild", "--accept-loss")
     pipeline.write(*ScriptedWatcher().list(9, [experiment("e2"), experiment("e3")]))
-    worker = pipeline.worker()
     assert eventually(lambda: worker.series("katib_")) == {
         'katib_experiments_current{namespace="ml",status="Unknown"}': 2
     }

@@ -1,7 +1,10 @@
 """Workers on real Kafka."""
 
 import asyncio
+import copy
 import gzip
+import os
+import signal
 import socket
 import subprocess
 
@@ -9,13 +12,13 @@ import orjson
 import pytest
 
 from streams.kafka.reader import Reader
+from streams.kafka.workers import Generation
 from streams.kafka.writer import Message
 from streams.local.kafka import Broker
 from streams.rules import Rules
 from streams.sequence.partitions import place_of
 from streams.sequence.records import Added, Deleted, Modified
 from streams.worker import follower
-from streams.worker.changelog import Generation
 from tests.support import capsule, kueue
 from tests.support.certs import Authority
 from tests.support.folding import added, to_records
@@ -72,6 +75,8 @@ def test_the_web_view_serves_what_a_replay_prints(pipeline, promtool):
         linted = subprocess.run([promtool, "check", "metrics"], input=worker.get(path).data, capture_output=True)
         assert (linted.returncode, linted.stderr) == (0, b"")
     assert [worker.get(path).status for path in ("/healthz", "/readyz", "/table/", "/router")] == [200, 200, 404, 404]
+    queries = "match[]=up", "name[]=up", "namespace=ml", "_=1700000000"
+    assert [worker.get(f"/metrics?{query}").status for query in queries] == [400, 400, 400, 200]
 
     # The scripted watcher was last heard of long ago.
     assert set(worker.telemetry("kubefold_source_stale").values()) == {1}
@@ -126,33 +131,79 @@ def test_deleted_changelogs_lose_nothing(pipeline):
     eventually(lambda: worker.series()[CREATED] == 4)
 
 
-def test_a_record_of_a_newer_format_halts_a_worker(pipeline):
-    pipeline.write(raw(pipeline, b'{"v":2,"type":"ADDED","whatever":[]}'))
+def test_a_system_that_cannot_go_on_stops_alone_and_a_hung_fold_is_restarted(pipeline):
+    watcher, queues = ScriptedWatcher(), [added(kueue.cluster_queue(name)) for name in "abc"]
+    first, second, third = to_records(queues, Rules())
+    pipeline.write(*watcher.list(1, []), *creations(watcher, 1), first)
     worker = pipeline.worker()
+    assert eventually(worker.series)[CREATED] == 1
 
-    assert worker.process.wait() == 2
-    assert worker.process.log().splitlines()[-1].endswith("offset 0: " + NEWER)
+    pipeline.write(raw(pipeline, b'{"v":2,"type":"ADDED","whatever":[]}'), *creations(watcher, 1), second)
+
+    stopped = {f'kubefold_partition_stopped{{partition="{KATIB.partition}",system="katib"}}': 1}
+    eventually(lambda: worker.series("kubefold_partition_stopped") == stopped)
+    eventually(lambda: 'cluster_queue="b"' in worker.metrics())
+    assert worker.series("katib_") == {}
+    assert NEWER in worker.process.log()
+    assert NEWER in pipeline.run("status").stdout
+    assert NEWER in pipeline.run("verify", status=1).stdout
     assert NEWER in pipeline.run("replay", status=2).stderr
+    assert worker.telemetry()["kubefold_folding_restarts_total"] == 0
+
+    (folding,) = worker.folding_pids()
+    os.kill(folding, signal.SIGSTOP)
+    pipeline.write(third)
+    eventually(lambda: 'cluster_queue="c"' in worker.metrics())
+    assert worker.telemetry()["kubefold_folding_restarts_total"] >= 1
+    assert worker.series("kubefold_partition_stopped") == stopped
 
 
 NEWER = "a record has format 2, and this kubefold reads up to 1: upgrade kubefold"
 
 
-def test_without_kafka_a_worker_is_alive_but_not_ready_and_then_recovers(kubefold, tmp_path):
+def lose_last_write(broker, topic, *, keep_offsets=False):
+    """As a power cut would; or, with `keep_offsets`, as compaction does in Redpanda."""
+    (segment,) = broker.data_dir.glob(f"**/{topic}-{KATIB.partition}/*.log")
+    data, start, end = segment.read_bytes(), 0, 0
+    while end < len(data):
+        start, end = end, end + 12 + int.from_bytes(data[end + 8 : end + 12])
+    segment.write_bytes(data[:start])
+    if keep_offsets:
+        last = int.from_bytes(data[start : start + 8]) + int.from_bytes(data[start + 23 : start + 27])
+        segment.with_name(f"{last + 1:020}.log").touch()
+
+
+def test_without_kafka_a_worker_is_not_ready_and_afterwards_its_tables_follow_what_is_left(kubefold, tmp_path):
     with Broker(tmp_path, port=free_port(), controller_port=free_port()) as broker:
         pipeline, watcher = Pipeline(kubefold, broker.address, "kubefold"), ScriptedWatcher()
+        layout = pipeline.layout
         pipeline.write(*watcher.list(1, []), *creations(watcher, 1))
         worker = pipeline.worker()
         eventually(worker.metrics)
+        pipeline.write(*creations(copy.copy(watcher), 3))
+        eventually(lambda: worker.series()[CREATED] == 4)
+        idle = Pipeline(kubefold, broker.address, "idle")
+        idle.write(*ScriptedWatcher().list(1, [experiment()]))
+        idle.run("rebuild")
+        idle.write(Message(idle.layout.changelog("katib"), KATIB.partition, b"deleted", None))
 
-        broker.stop()
+        broker.kill()
         eventually(lambda: worker.get("/metrics").status == 503, timeout=8)
         assert [worker.get(path).status for path in ("/readyz", "/healthz")] == [503, 200]
         assert worker.telemetry()["kubefold_ready"] == 0
 
+        lose_last_write(broker, layout.events("katib"))
+        lose_last_write(broker, layout.changelog("katib"))
+        lose_last_write(broker, idle.layout.changelog("katib"), keep_offsets=True)
+        worker.process.pause()  # So the log grows past its old end before the worker looks.
         broker.start()
-        pipeline.write(*creations(watcher, 1))
+        pipeline.write(watcher.heartbeat(), watcher.heartbeat(), watcher.heartbeat(), *creations(watcher, 1))
+        worker.process.resume()
+
         eventually(lambda: worker.series()[CREATED] == 2)
+        assert worker.metrics() == pipeline.run("replay").stdout
+        assert idle.run("rebuild", "--dry-run").stdout == ""
+        assert eventually(idle.worker().metrics) == idle.run("replay").stdout
 
 
 def test_tls_and_a_token_guard_all_but_the_probes(pipeline, tmp_path):

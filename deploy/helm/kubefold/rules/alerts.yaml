@@ -26,6 +26,13 @@ groups:
           summary: A worker's folding process keeps failing.
           description: Read the log of {{ $labels.instance }}, and compare its memory with the limit.
 
+      - alert: KubefoldPartitionStopped
+        expr: kubefold_partition_stopped{job="kubefold"} == 1
+        labels: {severity: critical}
+        annotations:
+          summary: A system cannot be folded any further, so its metrics are missing.
+          description: Partition {{ $labels.partition }} of {{ $labels.system }} has stopped. `kubefold status` gives the cause.
+
       - alert: KubefoldSourceStale
         # A watcher that dies cannot say so, and its sources still count as watched.
         expr: |
