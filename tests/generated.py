@@ -8,6 +8,7 @@ import msgspec
 from streams.config.schema import config_schema
 from streams.fold.checkpoint import Checkpoint
 from streams.sequence.records import AnyRecord
+from streams.store.manifest import Manifest
 from streams.systems.sampled.sample import Sample
 from streams.watch.formats import Binding, KnownObjects, Position
 from streams.worker.changelog import Totals, Withdrawal
@@ -25,6 +26,7 @@ STORED = {
     "binding.v1": Binding,
     "position.v1": Position,
     "known-objects.v1": KnownObjects,
+    "manifest.v1": Manifest,
 }
 
 

@@ -1,6 +1,7 @@
 """What `usage`, `waits` and `jobs` share: their options, asking the tables, and printing the answer."""
 
 import csv
+import dataclasses
 import logging
 import sys
 from collections.abc import Callable
@@ -51,9 +52,9 @@ def by(default: str, help: str) -> options.Decorator:
 
 def ask(log: source.Log, answer: Callable[[Any, Q], Answer], question: Q) -> Answer:
     question.check()
-    # With files, --cluster gives their objects a name. Otherwise it chooses among the log's clusters.
-    question = question if log.files else replace(question, cluster=log.cluster)
-    with log.database(question.since, question.until) as db:
+    # The question filters by itself: whether a cluster was added late shows only beside the others.
+    question = replace(question, cluster=log.only_cluster or "")
+    with dataclasses.replace(log, only_cluster=None).database(question.since, question.until) as db:
         return answer(db, question)
 
 

@@ -52,6 +52,6 @@ def backfill(
         raise UserError("--to is before --from")
     with writing(output) as file, closing(Samples(export, step)) as samples:
         job = Backfill(log.rules.systems, Steps(since, until, step), labels, export, samples)
-        for warning in job.run(log.records(), int(time.time() * 1000)):
+        for warning in job.run(log.records(state_from=since), int(time.time() * 1000)):
             logging.getLogger(__name__).warning(warning)
         file.writelines(samples.text())

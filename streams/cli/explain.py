@@ -2,7 +2,6 @@
 
 import sys
 from dataclasses import replace
-from difflib import get_close_matches
 from typing import NoReturn
 
 import click
@@ -13,12 +12,11 @@ from streams.cli.times import TIME
 from streams.errors import UserError
 from streams.exposition.tables import Export
 from streams.fold.state import State
-from streams.history.changes import ObjectHistory, Subject, Version, differences, spellings
-from streams.history.explain import Explainer
+from streams.history.changes import ObjectHistory, Subject, Version, differences, spellings, unknown_kind
+from streams.history.explain import Explainer, has_events
 from streams.history.selector import Selector
 from streams.history.text import aligned, printable
 from streams.history.timeline import timestamp, until
-from streams.sequence.sequencer import changes
 
 
 @click.command()
@@ -39,7 +37,10 @@ def explain(series: str, log: source.Log, export: Export, at: int | None, limit:
         rules = replace(rules, local_queues=True)
     explainer = Explainer(selector, limit or None)
     state = State(rules.systems, explainer)
-    state.fold(until(log.records(), at))
+    # A gauge follows from the objects that are alive. Anything else needs the events that moved it.
+    selected = list(filter(selector.names, rules.metrics()))
+    state_from = (source.NOW if at is None else at) if selected and not any(map(has_events, selected)) else None
+    state.fold(until(replace(log, rules=rules).records(state_from=state_from, until=at), at))
     source.warn_of_late_metrics(state)
     explanations = explainer.explanations(state, rules.metrics())
     if not explanations:
@@ -66,13 +67,11 @@ def history(wanted: str, namespace: str | None, output_format: str, log: source.
     if not (kind and name) or "/" in name:
         raise UserError(f"{wanted!r} is not KIND/NAME, such as workload/train-1; the namespace goes in --namespace")
     object_history = ObjectHistory(log.rules.systems, kind, name, namespace)
-    lives = object_history.lives(changes(log.records()))
+    lives = object_history.lives(log.changes(name))
     declared = [spellings(each.id, each.plural) for system in log.rules.systems.values() for each in system.kinds]
-    known = sorted(set().union(*declared, *object_history.spellings.values()))
+    known = set().union(*declared, *object_history.spellings.values())
     if kind.lower() not in known:
-        near = get_close_matches(kind.lower(), known, 1)
-        hint = f"did you mean {near[0]}?" if near else "write its full name, and give the --config for one of your own"
-        raise UserError(f"the log has no kind {kind}: {hint}")
+        raise unknown_kind(kind, known)
     if not lives:
         _nothing_found(f"the log has no {wanted}" + (f" in the namespace {namespace}" if namespace else ""))
     for subject, life in lives.items():

@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 import platformdirs
 
 from streams.cli.logs import configure_logging
+from streams.cli.times import DURATION
 from streams.errors import UserError
 
 if TYPE_CHECKING:
@@ -38,6 +39,11 @@ def bundle(argument: str | None, build: Callable[..., Any], *options: Decorator)
         return decorated
 
     return decorate
+
+
+def is_typed(option: str) -> bool:
+    """Whether it is on the command line, rather than in the environment or left out."""
+    return click.get_current_context().get_parameter_source(option) is click.core.ParameterSource.COMMANDLINE
 
 
 class Matching(click.ParamType):
@@ -222,9 +228,38 @@ data_dir = click.option(
     help="Where the private Kafka keeps its log. A worker stores nothing on disk.",
 )
 
+CLUSTER_NAME = Matching("name", r"[\w.:/@-]{0,200}", "a cluster name: use letters, digits and . : / @ _ -")
 cluster = click.option(
-    "--cluster",
-    default="",
-    type=Matching("name", r"[\w.:/@-]{0,200}", "a cluster name: use letters, digits and . : / @ _ -"),
-    help="Name of the cluster. It becomes the label `cluster`.",
+    "--cluster", default="", type=CLUSTER_NAME, help="Name of the cluster. It becomes the label `cluster`."
+)
+
+
+def store(*, required: bool = False, help: str = "The store: a folder, or s3://BUCKET/PREFIX.") -> Decorator:
+    return click.option("--store", required=required, type=Matching("url", r"(?s).+", "a folder or a URL"), help=help)
+
+
+class Archiving(NamedTuple):
+    """In milliseconds."""
+
+    interval: int
+    keep_in_kafka: int | None
+    keep: int | None
+
+
+archiving = bundle(
+    "archiving",
+    lambda archive_interval, keep_in_kafka, keep: Archiving(archive_interval, keep_in_kafka, keep),
+    click.option("--archive-interval", default="30s", type=DURATION, help="Time between writes to the store."),
+    click.option(
+        "--keep-in-kafka",
+        type=DURATION,
+        show_default="everything",
+        help="Remove older records from Kafka, once the store has them. For example 7d.",
+    ),
+    click.option(
+        "--keep",
+        type=DURATION,
+        show_default="everything",
+        help="Remove an older past from the store. For example 400d.",
+    ),
 )

@@ -57,19 +57,42 @@ def rebuild(connection: "Connection", rules: "Rules", dry_run: bool, accept_loss
 
 @click.command()
 @options.logs
-@options.kafka()
+@options.kafka(required=False)
+@options.store(help="Check this store instead: a folder, or s3://BUCKET/PREFIX.")
 @options.rules
-def verify(connection: "Connection", rules: "Rules") -> None:
+def verify(connection: "Connection", store: str | None, rules: "Rules") -> None:
     """Compare the live tables with a fresh replay at the same offsets. Give it the workers' --config.
 
     If they differ it prints the series, as live -> replayed, and exits 1. A worker must be running.
+
+    With --store it checks that store's files and tables, and with --broker too that it has what Kafka has.
     """
+    # KUBEFOLD_STORE in the environment must not turn `verify --broker` into another check.
+    if store and (options.is_typed("store") or not connection.broker):
+        _verify_store(store, connection if connection.broker else None)
+        return
+    if not connection.broker:
+        raise UserError("name what to verify: --broker for the live tables, or --store")
     from streams.worker.inspection import served_tables
 
     live = served_tables(connection, rules)
     if _compare(live, connection, rules):
         sys.exit(1)
     click.echo(f"the tables equal a replay of the log, up to record {sum(live.offsets().values()):,}")
+
+
+def _verify_store(url: str, connection: "Connection | None") -> None:
+    from streams.archive.verification import findings
+    from streams.store.store import Store
+
+    store = Store(url)
+    manifest = store.newest()
+    with progress(None, "verifying") as advance:
+        found = list(findings(store, manifest, connection, advance))
+    count = sum(file.rows for file in manifest.records)
+    sound = f"the store's {len(manifest.files()):,} files and {count:,} records are sound"
+    click.echo("\n".join(found) or sound + (", and it has Kafka's up to where it has read" if connection else ""))
+    sys.exit(1 if found else 0)
 
 
 def _compare(live: "Replica | None", connection: "Connection", rules: "Rules") -> list[str]:

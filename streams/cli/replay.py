@@ -16,13 +16,13 @@ from streams.history.timeline import until
 @source.log
 @options.export
 def replay(log: source.Log, export: Export, at: int | None) -> None:
-    """Fold the log from its start, and print what /metrics would serve.
+    """Fold the log, and print what /metrics would serve.
 
     FILES hold kubectl's JSON or YAML, or an export, and may be gzipped; - is standard input.
     With --broker too, they are read first, as archives of what was trimmed from it.
     """
     state = State(log.rules.systems)
-    state.fold(until(log.records(), at))
+    state.fold(until(log.records(state_from=source.NOW if at is None else at, until=at), at))
     source.warn_of_late_metrics(state)
     sys.stdout.buffer.writelines(render([table_of(state)], export))
     sys.stdout.buffer.flush()

@@ -1,4 +1,4 @@
-"""Where a command reads the log from: files, Kafka, or an archive and then Kafka."""
+"""Where a command reads the log from: files or a store, Kafka, or one of the first two and then Kafka."""
 
 import logging
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from streams.cli import options
+from streams.cli.options import is_typed
 from streams.cli.progress import progress
 from streams.cli.times import TIME
 from streams.errors import UserError
@@ -22,11 +23,18 @@ from streams.history.field_coverage import late_metrics
 from streams.kafka.connection import Connection
 from streams.pages import pages
 from streams.rules import Rules
+from streams.sequence.changes import Change, Gap
+from streams.sequence.partitions import places_of
 from streams.sequence.records import Record
+from streams.sequence.sequencer import changes
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+    from streams.archive.reading import StoreSource
+
+NOW = 2**53 - 1
+"""Later than any record."""
 FILE = click.Path(exists=True, allow_dash=True, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, allow_dash=True, readable=False, path_type=Path)
 
@@ -47,11 +55,22 @@ def file_records(
         yield from read_records(files, converter, advance, as_of)
 
 
-def kafka_records(connection: Connection) -> Iterator[Record]:
+def _kafka_records(connection: Connection, cluster: str | None) -> Iterator[Record]:
     from streams.kafka.events import KafkaLog
 
-    with KafkaLog(connection) as log, progress(log.size(), "reading") as advance:
-        yield from log.records(advance=advance)
+    with KafkaLog(connection) as log:
+        spans = {place: log.spans[place] for place in places_of(connection.layout.tables, cluster)}
+        with progress(sum(end - start for start, end in spans.values()), "reading") as advance:
+            records = log.records({place: span.end for place, span in spans.items()}, advance)
+            yield from records if cluster is None else _of_cluster(records, cluster)
+
+
+def _of_cluster(records: Iterator[Record], cluster: str) -> Iterator[Record]:
+    record = None
+    for record in filter(lambda each: each.cluster == cluster, records):
+        yield record
+    if record is None:
+        raise UserError(f"the log has no cluster {cluster!r}: `kubefold status` lists them")
 
 
 def warn_of_late_metrics(state: State) -> None:
@@ -63,49 +82,90 @@ def warn_of_late_metrics(state: State) -> None:
 class Log:
     files: tuple[Path, ...]
     connection: Connection | None
-    cluster: str
+    cluster: str  # the name for objects in files
     rules: Rules
     as_of: int | None = None
+    store: str | None = None
+    only_cluster: str | None = None  # in Kafka or a store
 
-    def records(self) -> Iterator[Record]:
-        """Bodies from files are redacted only as far as metrics could show. Standard input can be read only once."""
+    def records(
+        self, *, state_from: int | None = None, until: int | None = None, redacted: bool = False
+    ) -> Iterator[Record]:
+        """Standard input can be read only once. Bodies from files are by default redacted only where metrics read.
+
+        A store may give a snapshot for the time before `state_from`, and leave out what came after `until`.
+        """
         collect_rarely()
+        if self.store:
+            yield from self._stored().records(state_from, until)
+            return
         if self.files:
             # Reading and folding each go faster in a run, while their code is in the processor's cache.
-            for run in pages(file_records(self.files, self.rules, self.cluster, self.as_of), 256):
+            for run in pages(file_records(self.files, self.rules, self.cluster, self.as_of, redacted=redacted), 256):
                 yield from run
         if self.connection:
-            yield from kafka_records(self.connection)
+            yield from _kafka_records(self.connection, self.only_cluster)
+
+    def changes(self, name: str) -> Iterator[Change | Gap]:
+        """At least those of the objects of one name."""
+        return self._stored().changes_of(name) if self.store else changes(self.records())
 
     def database(
-        self, since: int | None = None, until: int | None = None, *, changes: bool = False
+        self,
+        since: int | None = None,
+        until: int | None = None,
+        *,
+        changes: bool = False,
+        state_at: int | None = None,
+        check_all: bool = False,
     ) -> AbstractContextManager["DuckDBPyConnection"]:
-        """The tables, with at least the rows that touch the window."""
+        """The tables, with at least the rows that touch the window. `changes` may be empty unless it is asked for.
+
+        With `state_at`, that table has at least each object's latest row at that time.
+        """
+        if self.store:
+            return self._stored().database(since, until, state_at, check_all=check_all)
         from streams.tables.temporary import database
 
-        return database(self.records(), changes=changes)
+        has_objects = changes or state_at is not None
+        return database(self.records(redacted=has_objects), changes=has_objects)
+
+    def _stored(self) -> "StoreSource":
+        from streams.archive.reading import StoreSource
+        from streams.store.store import Store
+
+        assert self.store
+        return StoreSource(Store(self.store), self.connection, self.only_cluster, self.rules)
 
 
-def _log(files: tuple[Path, ...], connection: Connection, cluster: str, rules: Rules, as_of: int | None) -> Log:
-    def typed(option: str) -> bool:
-        return click.get_current_context().get_parameter_source(option) is click.core.ParameterSource.COMMANDLINE
-
-    if not (files or connection.broker):
-        raise UserError("name the log to read: files, - for standard input, or --broker")
-    if not files and typed("cluster"):
-        raise UserError("--cluster names the cluster of objects in files; records in Kafka carry their own")
-    if not files and typed("as_of"):
+def open_log(
+    files: tuple[Path, ...], store: str | None, connection: Connection, cluster: str, rules: Rules, as_of: int | None
+) -> Log:
+    kafka = connection if connection.broker else None
+    # KUBEFOLD_BROKER or KUBEFOLD_STORE in the environment must not add its numbers to those of a log that was named.
+    if files or is_typed("store") or is_typed("broker"):
+        kafka, store = kafka if is_typed("broker") else None, store if is_typed("store") else None
+    if not (files or store or kafka):
+        raise UserError("name the log to read: files, - for standard input, --store or --broker")
+    if files and store:
+        raise UserError("name files or a --store, not both: `kubefold archive FILE --store URL` adds a file to a store")
+    if not files and is_typed("as_of"):
         raise UserError("--as-of says when files were taken; to ask about a past moment, use --at or --to")
-    # KUBEFOLD_BROKER in the environment must not add a live cluster's numbers to those of a file.
-    return Log(files, connection if typed("broker") or not files else None, cluster, rules, as_of)
+    return Log(files, kafka, cluster, rules, as_of, store, cluster if is_typed("cluster") and not files else None)
 
 
 log = options.bundle(
     "log",
-    _log,
+    open_log,
     click.argument("files", nargs=-1, type=FILE),
+    options.store(),
     options.kafka(required=False),
-    options.cluster,
+    click.option(
+        "--cluster",
+        default="",
+        type=options.CLUSTER_NAME,
+        help="In Kafka or a store, read only this cluster. With files, the name of their objects' cluster.",
+    ),
     options.rules,
     as_of,
 )

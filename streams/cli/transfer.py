@@ -9,6 +9,7 @@ import click
 
 from streams.cli import options, source
 from streams.cli.progress import progress
+from streams.errors import UserError
 from streams.files.log import record_line, write_records
 from streams.kafka.admin import Admin
 from streams.kafka.connection import Connection
@@ -52,8 +53,13 @@ def publish(files: tuple[Path, ...], connection: Connection, cluster: str, rules
 
 
 @click.command()
-@options.kafka()
+@options.store()
+@options.kafka(required=False)
+@click.option("--cluster", default="", type=options.CLUSTER_NAME, help="Only this cluster's records.")
 @click.option("--output", "-o", default="-", type=source.OUTPUT, help="The file; gzipped if its name ends in .gz.")
-def export(connection: Connection, output: Path) -> None:
-    """Write the whole log as JSON Lines, which `replay` and `publish` read."""
-    log.info("exported %d records", write_records(output, source.kafka_records(connection)))
+def export(store: str | None, connection: Connection, cluster: str, output: Path) -> None:
+    """Write the whole log, from Kafka or a store or both, as JSON Lines, which `replay` and `publish` read."""
+    if not (store or connection.broker):
+        raise UserError("name the log to export: --broker, --store or both")
+    records = source.open_log((), store, connection, cluster, Rules(), None).records()
+    log.info("exported %d records", write_records(output, records))

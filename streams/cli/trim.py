@@ -50,7 +50,7 @@ def trim(connection: "Connection", rules: "Rules", before: int, archive: Path | 
     if archive.exists():
         raise UserError(f"{archive} exists, and may be the only copy of earlier records: name another --archive")
     with KafkaLog(connection) as log:
-        _require_workers_config(connection, log, rules)
+        require_workers_config(connection, log, rules)
         with progress(log.size(), "reading") as advance:
             cuts = find_cuts(log, before, advance=advance)
         offsets = {place: cut.offset for place, cut in cuts.items()}
@@ -79,7 +79,7 @@ def _held_back(partition: str, cut: "Cut") -> str:
     )
 
 
-def _require_workers_config(connection: "Connection", log: "KafkaLog", rules: "Rules") -> None:
+def require_workers_config(connection: "Connection", log: "KafkaLog", rules: "Rules") -> None:
     """A snapshot holds the counters of the rules that made it. Any others would start again from zero."""
     from streams.kafka.workers import has_counters_of, require_same_rules
     from streams.worker.inspection import StoredTables

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 import orjson
 
 from streams.api.system import System
+from streams.errors import UserError
 from streams.files.redactor import Redactor
 from streams.history.timeline import timestamp
 from streams.sequence.changes import ENDS, Change, Gap
@@ -54,7 +56,7 @@ class ObjectHistory:
         found: dict[Subject, list[Version]] = {}
         # An object may be logged for a built-in system, and again with fewer fields for custom metrics.
         for (_, cluster, kind, name), life in sorted(self._lives.items(), key=lambda item: item[0][0] == "custom"):
-            found.setdefault(Subject(cluster, ".".join(filter(None, _name_and_group(kind))), name), life)
+            found.setdefault(Subject(cluster, ".".join(filter(None, name_and_group(kind))), name), life)
         return dict(sorted(found.items()))
 
     def _is_wanted(self, change: Change) -> bool:
@@ -84,16 +86,22 @@ class ObjectHistory:
                 life.append(Version(gap.until, "GAP", note, life[-1].object))
 
 
-def _name_and_group(kind_id: str) -> tuple[str, str]:
+def name_and_group(kind_id: str) -> tuple[str, str]:
     """An id is GROUP/KIND or GROUP/VERSION/KIND, and the core group has no name."""
     *before, name = kind_id.split("/")
     return name, before[0] if before and (len(before) > 1 or not _VERSION.fullmatch(before[0])) else ""
 
 
 def spellings(kind_id: str, plural: str) -> set[str]:
-    name, group = _name_and_group(kind_id)
+    name, group = name_and_group(kind_id)
     names = {name.lower(), plural or f"{name.lower()}s", _SHORT_NAMES.get(name, name.lower())}
     return names | {f"{each}.{group}" for each in names if group}
+
+
+def unknown_kind(kind: str, known: Iterable[str]) -> UserError:
+    near = get_close_matches(kind.lower(), sorted(known), 1)
+    hint = f"did you mean {near[0]}?" if near else "write its full name, and give the --config for one of your own"
+    return UserError(f"the log has no kind {kind}: {hint}")
 
 
 def differences(before: dict[str, Any], after: dict[str, Any]) -> Iterator[str]:

@@ -50,6 +50,11 @@ class _Past:
         self.total += amount
 
 
+def has_events(metric: Metric) -> bool:
+    """Whether it is explained by what happened, rather than by the objects that are alive."""
+    return isinstance(metric, Counter | Histogram | Integral) or metric in (health.GAPS, health.MALFORMED)
+
+
 class Explainer(Observer):
     def __init__(self, selector: Selector, limit: int | None) -> None:
         self._selector, self._limit = selector, limit
@@ -150,7 +155,7 @@ class Explainer(Observer):
         causes: dict[Labels, list[Cause]]
         if metric is health.MALFORMED:
             causes = {labels: _damage(state, change.system, int(labels[1])) for labels in values}
-        elif isinstance(metric, Counter | Histogram | Integral) or metric is health.GAPS:
+        elif has_events(metric):
             causes = self._events(state.shard(change.system, cluster).engines[change.guest], metric, values)
         else:
             causes = _makers(state.shard(change.system, cluster).engines[change.guest], metric, values, self._limit)

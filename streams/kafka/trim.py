@@ -34,7 +34,12 @@ class Cut:
 
 
 def find_cuts(
-    log: KafkaLog, before: int, ends: Mapping[Place, int] | None = None, advance: Advance = int
+    log: KafkaLog,
+    before: int,
+    ends: Mapping[Place, int] | None = None,
+    advance: Advance = int,
+    *,
+    count_held_back: bool = True,
 ) -> dict[Place, Cut]:
     """For each partition, how much of it was received before a time. With `ends`, no cut goes past them."""
     cuts, future = {}, max(now_ms(), before) + _WRONG_CLOCK_MS
@@ -52,6 +57,8 @@ def find_cuts(
                     cut.held_back[record.cluster] += 1
                     cut.oldest = min(cut.oldest, record.time)
             advance(len(messages))
+            if cut.blocker and not count_held_back:
+                break
     return cuts
 
 

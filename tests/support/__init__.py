@@ -5,7 +5,7 @@ from tests.support import eventually, free_port, scrape
 
 import pytest
 
-pytest.register_assert_rewrite("tests.support.process")
+pytest.register_assert_rewrite("tests.support.process", "tests.support.stores")
 
 from tests.support.process import eventually, free_port, scrape  # noqa: E402
 

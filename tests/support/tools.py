@@ -19,6 +19,7 @@ CONDA_PACKAGES = {
     "kube-scheduler": "kubernetes-server=1.34.3",
     "kubectl": "kubernetes-client=1.34.3",
     "prometheus": "prometheus=2.34.0",
+    "weed": "seaweedfs=4.18",
     "helm": "kubernetes-helm=4.2.0",
     "docker-compose": "docker-compose=5.5.1",
 }

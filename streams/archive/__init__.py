@@ -1,0 +1,1 @@
+"""Moving the log into a store, and reading the two together."""

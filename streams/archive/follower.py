@@ -1,0 +1,154 @@
+"""The archiver: it follows the log into a store, in a process where no slow disk can hold up /metrics."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import msgspec
+
+from streams.archive.tail import topic_ids, unread
+from streams.archive.telemetry import Telemetry
+from streams.clock import now_ms
+from streams.kafka.admin import MissingTopic
+from streams.kafka.connection import Connection, KafkaUnavailable
+from streams.kafka.events import KafkaLog
+from streams.rules import Rules
+from streams.store.contents import Contents, opened
+from streams.store.draft import Draft
+from streams.store.expiry import expire
+from streams.store.log import StoredLog
+from streams.store.store import Overtaken, Store, StoreUnavailable
+
+log = logging.getLogger(__name__)
+
+PASSING_FAILURES = KafkaUnavailable, MissingTopic, StoreUnavailable, OSError
+_DAY_MS = 86_400_000
+_TIDY_SECONDS = 3600
+_RETRY_SECONDS = 5
+
+
+def catch_up(
+    draft: Draft, connection: Connection, advance: Callable[[int], object] = int, commit: Callable[[], object] = int
+) -> None:
+    """Add all that Kafka has now. In a backlog, `commit` is called whenever there is a file's worth."""
+    manifest, stored = draft.manifest, StoredLog(draft.contents)
+    with KafkaLog(connection) as kafka:
+        manifest.topic_ids |= topic_ids(kafka, manifest, draft.contents.store.url)
+        for place in kafka.spans:
+            is_full = False
+            for records, position in unread(kafka, stored, place):
+                if records:
+                    is_full |= draft.add(place, records)
+                manifest.partition(place).position = position
+                advance(len(records))
+                # Without a position this may be the middle of a snapshot, which must be stored whole.
+                if is_full and position:
+                    is_full = False
+                    draft.finish()
+                    commit()
+    draft.finish()
+
+
+@dataclass(frozen=True)
+class Settings:
+    interval: float  # in seconds
+    keep: int | None = None  # in milliseconds
+
+
+class _Stopped(Exception):
+    pass
+
+
+class Saver:
+    """Commits a draft, and does the chores that go with that."""
+
+    def __init__(self, contents: Contents, keep: int | None) -> None:
+        self._contents, self._keep = contents, keep
+        self._saved = msgspec.json.encode(contents.manifest)
+        self._next_tidy = 0.0
+
+    def commit(self) -> None:
+        """Unless nothing has changed."""
+        if msgspec.json.encode(self._contents.manifest) != self._saved:
+            self._contents.commit()
+            self._saved = msgspec.json.encode(self._contents.manifest)
+
+    def tidy(self, draft: Draft, rules: Rules) -> None:
+        if self._keep:
+            before = now_ms() - self._keep
+            is_due = before - draft.manifest.kept_from >= min(_DAY_MS, self._keep // 10)
+            if is_due and any(file.since < before for file in draft.manifest.records):
+                expire(draft, rules, before)
+                self.commit()
+        if time.monotonic() >= self._next_tidy:
+            self._contents.store.collect_garbage(time.time())
+            self._next_tidy = time.monotonic() + _TIDY_SECONDS
+
+
+class Archiver:
+    def __init__(self, connection: Connection, store: Store, settings: Settings, telemetry: Telemetry) -> None:
+        self._connection, self._store, self._settings, self._telemetry = connection, store, settings, telemetry
+        self._unready: str | None = "the store has not caught up with Kafka yet"
+
+    def not_ready(self) -> str | None:
+        """Once there is a store to answer questions from, an outage of Kafka is left to the alerts."""
+        return self._unready
+
+    def run(self, rules: Rules, stop: threading.Event) -> None:
+        """Until `stop` is set. After a failure it begins again from the newest manifest, as a new process would."""
+        while not stop.is_set():
+            try:
+                self._follow(rules, stop)
+            except _Stopped:
+                return
+            except Overtaken:
+                log.warning("another archiver is writing to %s: standing by", self._store.url)
+                self._stand_by(stop)
+            except PASSING_FAILURES as error:
+                log.warning("%s; trying again", error)
+                self._telemetry.failures.inc()
+                with suppress(StoreUnavailable):
+                    if self._store.newest_number():
+                        self._unready = None
+                stop.wait(min(_RETRY_SECONDS, self._settings.interval))
+
+    def _follow(self, rules: Rules, stop: threading.Event) -> None:
+        def give_up_if_stopped(_: int) -> None:
+            if stop.is_set() and not is_last:
+                raise _Stopped
+
+        def advance(count: int) -> None:
+            self._telemetry.records.inc(count)
+            give_up_if_stopped(count)
+
+        is_last, manifest = False, self._store.newest_or_empty()
+        with KafkaLog(self._connection) as kafka:  # Before the costly part, in case Kafka is down.
+            topic_ids(kafka, manifest, self._store.url)
+        with opened(self._store, manifest) as contents:
+            saver = Saver(contents, self._settings.keep)
+            draft = Draft(contents, rules, advance=give_up_if_stopped)
+            log.info("archiving to %s", self._store.url)
+            while True:
+                began = time.time()
+                catch_up(draft, self._connection, advance, saver.commit)
+                saver.commit()
+                self._telemetry.caught_up(began, manifest)
+                self._unready = None
+                if is_last:
+                    return
+                saver.tidy(draft, rules)
+                # One more round after the signal, since a private Kafka stops too, and leaves only the store to ask.
+                is_last = stop.wait(max(0, began + self._settings.interval - time.time()))
+
+    def _stand_by(self, stop: threading.Event) -> None:
+        """For as long as the other one goes on writing."""
+        self._unready = None
+        with suppress(StoreUnavailable):
+            number = self._store.newest_number()
+            while not stop.wait(1.5 * self._settings.interval):
+                number, before = self._store.newest_number(), number
+                if number == before:
+                    return

@@ -1,0 +1,61 @@
+"""Filling a store from files. It takes all of them or none, and passes over what it has already."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from streams.pages import pages
+from streams.rules import Rules
+from streams.sequence import codec
+from streams.sequence.partitions import Place, place_of_record
+from streams.sequence.records import Malformed, Record, Seen
+from streams.store.contents import Contents
+from streams.store.draft import Draft
+from streams.store.log import EVERYTHING, StoredLog
+from streams.store.manifest import Manifest, Partition
+from streams.store.overlap import Overlap
+
+
+class EarlierThanStore(Exception):
+    """The records belong before those that are stored."""
+
+
+def append(draft: Draft, records: Iterable[Record]) -> None:
+    stored = StoredLog(draft.contents)
+    _add(draft, _not_before(stored.manifest, records), Overlap(stored))
+
+
+def prepend(contents: Contents, rules: Rules, records: Iterable[Record]) -> Draft:
+    """Counters and attempts depend on all that came before, so the whole store is written again."""
+    old, manifest = StoredLog(contents), contents.manifest
+    manifest.records = []
+    manifest.partitions = {name: Partition(*each.place) for name, each in manifest.partitions.items()}
+    draft = Draft(contents, rules, remake=True)
+    _add(draft, records, None)
+    draft.finish()
+    overlap = Overlap(StoredLog(contents))
+    for each in old.manifest.partitions.values():
+        _add(draft, old.records(each.place, EVERYTHING), overlap)
+    return draft
+
+
+def _add(draft: Draft, records: Iterable[Record], overlap: Overlap | None) -> None:
+    for page in pages(records, 2000):
+        batches: dict[Place, list[tuple[Record, bytes]]] = defaultdict(list)
+        for record in page:
+            place = place_of_record(record)
+            if not (overlap and overlap.has(place, record)):
+                batches[place].append((record, codec.encode(record)))
+        for place, batch in batches.items():
+            draft.add(place, batch)
+            draft.manifest.partition(place).position = None  # Kafka may have these records too.
+
+
+def _not_before(manifest: Manifest, records: Iterable[Record]) -> Iterator[Record]:
+    """An object in a dump is dated by its own timestamps, which do not say when the dump was taken."""
+    starts = {(system, cluster): life.since for system, cluster, life in manifest.lives()}
+    for record in records:
+        if starts and type(record) not in (Seen, Malformed):
+            start = starts.pop((record.system, record.cluster), 0)
+            if record.time < start and start > manifest.kept_from:
+                raise EarlierThanStore
+        yield record
