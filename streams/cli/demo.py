@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from streams.cli import options, serving
+from streams.cli import options, page, serving
 from streams.cli.logs import same_logging
 from streams.errors import UserError
 
@@ -88,7 +88,7 @@ def demo(
         else:
             assert endpoint
             worker = Worker(connection, rules, export, same_logging())
-            jobs.append(partial(worker.run, endpoint, process_registry()))
+            jobs.append(partial(worker.run, endpoint, process_registry(), page.beside(worker, endpoint, export)))
             jobs.append(partial(_announce, worker, _welcome(endpoint.url, connection)))
         run_together(jobs, serving.stop_on_signals())
 

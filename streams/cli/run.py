@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streams.cli import options, serving
+from streams.cli import options, page, serving
 from streams.cli.logs import same_logging
 from streams.cli.watch import watching
 
@@ -61,6 +61,6 @@ def run(
             for _ in range(_FIRST_LISTS_SECONDS * 10):
                 if not watcher.unready_reason() or stop.wait(0.1):
                     break
-            worker.run(endpoint, registry, stop)
+            worker.run(endpoint, registry, page.beside(worker, endpoint, export), stop)
 
         run_together([*jobs, watcher.run, work], serving.stop_on_signals())

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streams.cli import options, serving
+from streams.cli import options, page, serving
 from streams.cli.logs import same_logging
 
 if TYPE_CHECKING:
@@ -30,4 +30,5 @@ def worker(connection: "Connection", endpoint: "Endpoint", rules: "Rules", expor
     from streams.worker.worker import Worker
 
     stop = serving.stop_on_signals()
-    Worker(connection, rules, export, same_logging()).run(endpoint, process_registry(), stop)
+    folding = Worker(connection, rules, export, same_logging())
+    folding.run(endpoint, process_registry(), page.beside(folding, endpoint, export), stop)

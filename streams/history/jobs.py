@@ -32,6 +32,7 @@ _COLUMNS = {
 
 
 class JobsQuestion(Question, frozen=True, kw_only=True):
+    name: str = ""  # a part of the name of the Workload or of an owner
     queue: str = ""  # a ClusterQueue or a LocalQueue
     labels: tuple[str, ...] = ()  # all of KEY=VALUE, KEY!=VALUE, KEY and !KEY must hold
     outcomes: tuple[str, ...] = ()
@@ -55,6 +56,9 @@ def jobs(db: "DuckDBPyConnection", question: JobsQuestion) -> Answer:
     sql = Sql(db)
     window = Window(sql, question, "kueue")
     conditions = [f"epoch_ms(first_at) < {window.until}", f"last_at >= {question.since or 0}"]
+    if question.name:
+        names = "lower(array_to_string(list_append(owners, name), ' '))"
+        conditions.append(f"contains({names}, lower({sql.parameter(question.name)}))")
     if question.queue:
         conditions.append(f"{sql.parameter(question.queue)} IN (cluster_queue, local_queue)")
     if question.outcomes:

@@ -1,4 +1,4 @@
-"""The web view of the tables: /metrics, and the page at /."""
+"""The web view of the tables: /metrics."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,7 +9,6 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, choose_encode
 
 from streams.exposition.tables import Export, Table, render
 from streams.web.server import refuse_if
-from streams.worker import page
 from streams.worker.follower import Follower
 
 _OPENMETRICS = "application/openmetrics-text; version=1.0.0; charset=utf-8"
@@ -47,4 +46,4 @@ def routes(follower: Callable[[], Follower], export: Export) -> list[web.RouteDe
             await response.write_eof(gzip.flush() if gzip else b"")
         return response
 
-    return [web.get("/metrics", metrics, allow_head=False), page.route(follower, export)]
+    return [web.get("/metrics", metrics, allow_head=False)]

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from time import monotonic
 
+from aiohttp import web
 from prometheus_client import CollectorRegistry
 
 from streams.exposition.tables import Export
@@ -37,9 +38,11 @@ class Worker:
         self._topic_ids: Mapping[str, str] = {}
         self.follower = self._prepare()
 
-    def run(self, endpoint: Endpoint, registry: CollectorRegistry, stop: threading.Event) -> None:
+    def run(
+        self, endpoint: Endpoint, registry: CollectorRegistry, page: list[web.RouteDef], stop: threading.Event
+    ) -> None:
         register_telemetry(registry, lambda: self.follower, self._supervisor)
-        asyncio.run(self._serve(endpoint, registry, stop))
+        asyncio.run(self._serve(endpoint, registry, page, stop))
 
     def _prepare(self) -> Follower:
         """Make the topics, and find the present generation."""
@@ -61,8 +64,10 @@ class Worker:
         rebuild = control.rebuild_number(stored.get(control.REBUILD_KEY))
         return Follower(connection, control.generation(self._rules.digest, identity, rebuild), self._supervisor.restart)
 
-    async def _serve(self, endpoint: Endpoint, registry: CollectorRegistry, stop: threading.Event) -> None:
-        routes = view.routes(lambda: self.follower, self._export)
+    async def _serve(
+        self, endpoint: Endpoint, registry: CollectorRegistry, page: list[web.RouteDef], stop: threading.Event
+    ) -> None:
+        routes = view.routes(lambda: self.follower, self._export) + page
         async with serving(endpoint, registry, lambda: self.follower.not_ready(), routes):
             log.info("serving %s/metrics", endpoint.url)
             work = asyncio.create_task(self._work())

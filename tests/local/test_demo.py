@@ -5,6 +5,7 @@ import shlex
 import signal
 import socket
 
+import orjson
 import pytest
 
 from streams.local.simulation import Katib, Simulation
@@ -23,7 +24,8 @@ def test_demo_serves_a_moving_cluster_with_a_past_and_leaves_nothing_behind(kube
 
     first = scrape(f"{url}/metrics")  # No retry: the URL is printed only once this works.
     assert total(first, "kueue_admitted_workloads_total") > 300
-    assert "15 of 15 sources current" in scrape(url)
+    health = orjson.loads(scrape(f"{url}/api/v1/live/health"))
+    assert health["current"] == health["expected"] >= 15 and not health["problems"]
     suggested = re.findall(r"^  \S*kubefold (.*)", demo.log(), re.M)
     usage, explanation = (kubefold.run(*shlex.split(command)) for command in suggested)
     assert usage.returncode == 0 and "nvidia.com/gpu" in usage.stdout

@@ -9,6 +9,7 @@ with Browser(chromium, tmp_path) as browser:
 import os
 import socket
 import subprocess
+from base64 import b64decode
 from itertools import count
 
 import orjson
@@ -80,6 +81,35 @@ class Browser:
         """In place of what the field holds."""
         self.evaluate(f"{{ const field = document.querySelector({selector!r}); field.focus(); field.select() }}")
         self.call("Input.insertText", text=text)
+
+    def click(self, selector):
+        self.evaluate(f"document.querySelector({selector!r}).click()")
+
+    def press(self, key, code):
+        for kind in "keyDown", "keyUp":
+            text = {"text": "\r" if key == "Enter" else key} if kind == "keyDown" and key != "Tab" else {}
+            self.call("Input.dispatchKeyEvent", type=kind, key=key, windowsVirtualKeyCode=code, **text)
+
+    def wait_for(self, selector, timeout=40):
+        """The texts of the elements, once there are some."""
+        return eventually(lambda: self.texts(selector), timeout, 0.05)
+
+    def faults(self):
+        """Exceptions, and what the page's policy has blocked, since the last `open`."""
+        self.evaluate("0")
+        return [
+            event["params"]
+            for event in self.events
+            if event["method"] == "Runtime.exceptionThrown"
+            or (event["method"] == "Log.entryAdded" and event["params"]["entry"]["source"] != "network")
+        ]
+
+    def resize(self, width, height, scale=1):
+        metrics = {"width": width, "height": height, "deviceScaleFactor": scale, "mobile": False}
+        self.call("Emulation.setDeviceMetricsOverride", **metrics)
+
+    def screenshot(self, path):
+        path.write_bytes(b64decode(self.call("Page.captureScreenshot")["data"]))
 
     def prefer(self, color_scheme):
         self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": color_scheme}])

@@ -1,0 +1,1 @@
+"""The page at `/`, and the JSON API under /api/v1 that is all it uses."""
