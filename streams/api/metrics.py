@@ -140,7 +140,24 @@ class Owner:
                 raise RuleError(f"{metric.name} lacks a label of its owner, which has {', '.join(self.labels)}")
 
 
-Row: TypeAlias = tuple[Metric | Tally, Any, Any]
+@dataclass(frozen=True, eq=False)
+class Route:
+    """Leads counts to the first label of `metric`, where only an object of another kind knows its value.
+
+    `Kind.link` says where each source leads, as a queue leads to its cohort. `Kind.counts` counts one with the row
+    `(route, (source, *other labels), its own time in milliseconds)`. Kinds are read in any order, so a count waits an
+    hour for its link, and a deleted link is kept for an hour. Without `climbs`, a count that waits in vain
+    gets an empty label.
+    """
+
+    metric: Counter
+    climbs: bool = False  # A count also goes on from each target, by the links that were there at its time.
+
+
+Link: TypeAlias = tuple[Route, str, str, int]
+"""A source, its target or "" for none, and the time from which that holds, in milliseconds."""
+
+Row: TypeAlias = tuple[Metric | Tally | Route, Any, Any]
 
 
 @dataclass(frozen=True, eq=False)

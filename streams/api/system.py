@@ -8,7 +8,7 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 import msgspec
 
 from streams.api import views
-from streams.api.metrics import Declaration, Join, Metric, Owner, Read, Row, Tally
+from streams.api.metrics import Declaration, Join, Link, Metric, Owner, Read, Route, Row, Tally
 from streams.api.storing import Store, storing
 
 KNOWN_KINDS = Tally("known kinds")
@@ -75,6 +75,8 @@ class Kind(Generic[V, F]):
     """The rows for a change from one state to the next. None is before creation, or after deletion."""
     owns: Callable[[F], Sequence[tuple[Owner, tuple[str, ...]]]] | None = None
     """The owners that exist for as long as this object does, each with its label values."""
+    link: Callable[[F], Link] | None = None
+    """Where this object leads the counts of a `Route`."""
 
     @cached_property
     def id(self) -> str:
@@ -123,6 +125,7 @@ class System:
     metrics: Sequence[Metric]
     joins: Sequence[Join] = ()
     owners: Sequence[Owner] = ()
+    routes: Sequence[Route] = ()
     guests: Sequence[Guest] = ()  # `Rules` fills these in from the configuration
     opt_in: bool = False  # watched only when `--systems` names it
     wildcard_groups: Sequence[str] = ()  # API groups in which `match` finds more than `kinds`

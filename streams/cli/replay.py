@@ -1,5 +1,6 @@
 """`kubefold replay`."""
 
+import logging
 import sys
 
 import click
@@ -9,6 +10,7 @@ from streams.cli.times import TIME
 from streams.exposition.tables import Export, render, table_of
 from streams.fold.state import State
 from streams.history.timeline import until
+from streams.systems import kueue
 
 
 @click.command()
@@ -26,3 +28,8 @@ def replay(log: source.Log, export: Export, at: int | None) -> None:
     source.warn_of_late_metrics(state)
     sys.stdout.buffer.writelines(render([table_of(state)], export))
     sys.stdout.buffer.flush()
+    for shard in state.shards.values():
+        if shard.system.name == "kueue" and not shard.sequencer.sources:  # A watcher reports what it cannot see.
+            for sentence in kueue.blind_spots(shard.engine.series.read):
+                place = f" of cluster {shard.cluster}" if shard.cluster else ""
+                logging.getLogger(__name__).warning("in the files%s, %s", place, sentence)

@@ -61,6 +61,7 @@ class Objects:
                 self.facts[name], self._unsettled[name] = each, None
                 self._series.add("Kind.holdings", self.kind.holdings(each) if self.kind.holdings else ())
                 self._change_owners(None, each, counts=False)
+                self._change_link(None, each)
 
     def find(self, uid: str, uids: Callable[[], Iterable[tuple[str, str]]]) -> Any:
         if self._names is None:
@@ -115,6 +116,8 @@ class Objects:
             holds = () if holdings is None or after is None else holdings(after)
             if kind.owns:
                 self._change_owners(before, after, counts=counts)
+            if kind.link:
+                rows = self._change_link(before, after)
             if holdings and (held := () if before is None else holdings(before)) != holds:
                 self._series.replace("Kind.holdings", held, holds)
             unsettled = self._unsettled.setdefault(name, before)
@@ -126,7 +129,7 @@ class Objects:
                     del self._unsettled[name]  # It came and went while nobody looked.
             if counts:
                 try:
-                    rows = list(kind.counts(before, after, self._context))
+                    rows += self._series.routed(kind.counts(before, after, self._context))
                 except Exception as error:
                     self._set_aside(change, error)
         if invalid and change.type not in ("RESTORED", "REFRESHED"):
@@ -148,6 +151,15 @@ class Objects:
                 expiries[owner].appear(labels)
             for owner, labels in old:
                 expiries[owner].disappear(labels, deleted=counts)
+
+    def _change_link(self, before: Any, after: Any) -> list[Row]:
+        """Returns the counts that were waiting for the new link."""
+        old, new = (self.kind.link(each) if self.kind.link and each is not None else None for each in (before, after))
+        if old == new:
+            return []
+        if old:
+            self._series.routers[old[0]].unlink(old[1])
+        return self._series.routers[new[0]].link(*new[1:]) if new else []
 
     def _index(self, change: Change, *, alive: bool) -> None:
         assert self._names is not None

@@ -7,10 +7,11 @@ from itertools import zip_longest
 from typing import Any, Literal
 
 from streams.api import metrics
-from streams.api.metrics import Declaration, Join, Labels, Metric, Owner, Row, RuleError, Tally
+from streams.api.metrics import Declaration, Join, Labels, Metric, Route, Row, RuleError, Tally
 from streams.api.system import System
 from streams.engine import health, stores
 from streams.engine.expiry import Expiry
+from streams.engine.routes import Router
 from streams.engine.stores import NEVER, AccumulatingStore, Clock, Store, TallyStore, Value
 
 Group = tuple[Tally, Hashable]
@@ -43,6 +44,7 @@ class SeriesSet:
         """`failure` stands in for the rows of a join that raises."""
         self.clock = Clock()
         self.expiries = {owner: Expiry(owner, self.clock) for owner in system.owners}
+        self.routers = {route: Router(route, self.clock) for route in system.routes}
         self._system, self._failure = system, failure
         self._stores = _OnDemand(self._new_store)
         self._stores_for = {role: _OnDemand(partial(self._store_in_role, role)) for role in _TARGETS}
@@ -76,11 +78,25 @@ class SeriesSet:
         except (TypeError, ValueError) as error:
             raise _bad_row(role, now, error) from error
 
+    def routed(self, rows: Iterable[Row]) -> Iterable[Row]:
+        """With each row of a `Route` replaced by those of its metric, as far as the links are known."""
+        if not self.routers:
+            return rows
+        found: list[Row] = []
+        for row in rows:
+            if type(row[0]) is Route:
+                found += self.routers[row[0]].count(row[1][0], row[1][1:], row[2])
+            else:
+                found.append(row)
+        return found
+
     def expire(self) -> None:
         """Call it once the clock has reached its alarm."""
         self.clock.alarm = NEVER
         for expiry in self.expiries.values():
             expiry.expire()
+        for router in self.routers.values():
+            self.add("Kind.counts", router.expire())
 
     def read(self, tally: Tally, group: Hashable) -> Mapping[Any, int]:
         members: Mapping[Any, int] = self._stores[tally].groups.get(group, _NO_MEMBERS)
@@ -124,14 +140,13 @@ class SeriesSet:
 
     def totals(self) -> Iterator[Totals]:
         yield from ((store.metric.declaration(), store.dump()) for store in self._accumulating())
-        yield from ((_declaration(owner), expiry.dump()) for owner, expiry in self.expiries.items())
+        yield from ((declaration, each.dump()) for declaration, each in self._memories().items())
 
     def load(self, stored: Declaration, series: Iterable[tuple[Labels, list[int]]]) -> bool:
         """Call it after the live objects have added their rows. False if nothing has the meaning of `stored`."""
         metric = health.ACCUMULATING.get(stored.name) or self._system.adopt(stored)
-        expiry = next((each for owner, each in self.expiries.items() if _declaration(owner) == stored), None)
-        target = self._stores[metric] if metric else expiry
-        if not isinstance(target, AccumulatingStore | Expiry):
+        target = self._stores[metric] if metric else self._memories().get(stored)
+        if not isinstance(target, AccumulatingStore | Expiry | Router):
             return False
         for labels, numbers in series:
             target.load(labels, numbers)
@@ -141,8 +156,15 @@ class SeriesSet:
         for store in self._accumulating():
             for labels in list(store.cells):
                 store.forget(labels)
-        for expiry in self.expiries.values():
-            expiry.clear()
+        for each in self._memories().values():
+            each.clear()
+
+    def _memories(self) -> dict[Declaration, Expiry | Router]:
+        """What is stored besides the series."""
+        return {
+            **{Declaration(owner.name, "expiry", labels=owner.labels): each for owner, each in self.expiries.items()},
+            **{Declaration(f"route to {route.metric.name}", "route"): each for route, each in self.routers.items()},
+        }
 
     def _accumulating(self) -> list[AccumulatingStore]:
         return [store for store in self._stores.values() if isinstance(store, AccumulatingStore)]
@@ -198,10 +220,6 @@ def rows_or(failure: Row, function: Callable[..., Iterable[Row]], *arguments: ob
     except Exception as error:
         health.report(error)
         return [failure]
-
-
-def _declaration(owner: Owner) -> Declaration:
-    return Declaration(owner.name, "expiry", labels=owner.labels)
 
 
 def _bad_row(role: Role, row: Any, error: Exception) -> RuleError:

@@ -221,7 +221,7 @@ def test_a_family_that_changes_its_type_starts_again():
     assert series(text, "c") == {C: 7}
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", ["kube-scheduler", "nfd-master"])  # Kueue's is compared with a scrape.
 def test_presets_agree_with_the_components_catalogues(preset):
     known = catalogue.of_component(preset)
     for metric in PRESETS[preset]:

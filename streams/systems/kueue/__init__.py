@@ -10,11 +10,12 @@ from dataclasses import replace
 from streams.api.system import System
 from streams.systems.kueue import cohorts, families, joins, local_families, transitions
 from streams.systems.kueue.holding import HeldQuota, Outcome, outcome, quota_held
+from streams.systems.kueue.joins import blind_spots
 from streams.systems.kueue.kinds import CLUSTER_QUEUE, COHORT, LOCAL_QUEUE, WORKLOAD
 from streams.systems.kueue.workloads import Workload
 from streams.systems.namespaces import namespace_kind
 
-__all__ = ["WORKLOAD", "HeldQuota", "Outcome", "Workload", "outcome", "quota_held", "system"]
+__all__ = ["WORKLOAD", "HeldQuota", "Outcome", "Workload", "blind_spots", "outcome", "quota_held", "system"]
 
 _NAMESPACE = namespace_kind(requires=WORKLOAD)
 
@@ -28,6 +29,7 @@ def system(*, local_queues: bool) -> System:
         metrics=families.ALL,
         joins=(joins.EMPTY_BACKLOG, joins.BACKLOG, joins.USAGE, cohorts.TREE),
         owners=families.OWNERS,
+        routes=(families.TO_COHORTS, families.TO_PREEMPTOR),
     )
     if not local_queues:
         return kueue

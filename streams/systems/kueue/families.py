@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from streams.api.metrics import Counter, Gauge, Histogram, Integral, Metric, Owner, Reading, StickyGauge
+from streams.api.metrics import Counter, Gauge, Histogram, Integral, Metric, Owner, Reading, Route, StickyGauge
 
 # Kueue's followers export its gauges too, so dashboards filter on this label.
 KUEUE: dict[str, Any] = {"upstream": True, "constant": (("replica_role", "leader"),)}
@@ -107,6 +107,13 @@ RESOURCE_SECONDS = Integral(
     ("cluster_queue", "flavor", "resource"),
     scale=1000,
 )
+ENDED_SECONDS = Counter(
+    "kubefold_kueue_ended_resource_seconds_total",
+    "The part of kubefold_kueue_resource_seconds_total that is in runs which have ended, by their outcome: succeeded, "
+    "failed, preempted, evicted or deleted. A whole run is added at its end.",
+    ("cluster_queue", "flavor", "resource", "outcome"),
+    scale=1000 * 1000,
+)
 
 RESERVATIONS = Counter(
     "kueue_quota_reserved_workloads_total", "Times that a Workload reserved quota.", _PRIORITY, **KUEUE
@@ -144,7 +151,7 @@ PREEMPTIONS = Counter(
     "Times that a Workload was preempted, by the ClusterQueue that took its quota.",
     ("preempting_cluster_queue", "reason"),
     differs="Before v0.15 Kueue names only the Workload that preempts across a cohort. "
-    "The label is then empty if the log lacks that Workload or its LocalQueue.",
+    "The label is then empty if the log lacks that Workload, or still lacks its LocalQueue an hour later.",
     **KUEUE,
 )
 RESERVATION_WAIT = _duration("kueue_quota_reserved_wait_time_seconds", "Time from creation or requeue to reservation.")
@@ -184,7 +191,8 @@ COHORT_ADMISSIONS = Counter(
     "Times that a Workload was admitted anywhere below the cohort.",
     ("cohort", "priority_class"),
     mark="derived",
-    differs="An admission counts for the cohorts that its ClusterQueue is under at that point in the log.",
+    differs="Nothing dates a move to another cohort, so an admission that is read on the wrong side of one counts "
+    "for the other cohort.",
     **KUEUE,
 )
 COHORT_RESERVATION = Gauge(
@@ -222,3 +230,6 @@ BY_QUEUE = Owner(
 BY_PREEMPTOR = Owner("preempting ClusterQueue", ("preempting_cluster_queue",), (PREEMPTIONS,))
 BY_COHORT = Owner("cohort", ("cohort",), (COHORT_ADMISSIONS,))
 OWNERS = (BY_QUEUE, BY_PREEMPTOR, BY_COHORT)
+
+TO_COHORTS = Route(COHORT_ADMISSIONS, climbs=True)  # from "/ClusterQueue", since a cohort may have the same name
+TO_PREEMPTOR = Route(PREEMPTIONS)  # from "namespace/LocalQueue"

@@ -1,4 +1,4 @@
-"""Who holds quota, and how a run ended. The live counters and the tables of the past both follow these rules."""
+"""What a Workload holds, and how a run ended. The live counters and the tables of the past both follow these rules."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -20,24 +20,8 @@ _FINISHES: dict[str, Outcome] = {
 }
 
 
-def holds_quota(workload: Workload) -> bool:
-    """Whether Kueue counts the Workload against its ClusterQueue.
-
-    An evicted Workload keeps its quota until its pods are gone. A deactivated one does not, though `QuotaReserved`
-    can stay true for ever: Kueue frees the quota as soon as it sees the deactivation, and then sets `Evicted`.
-    """
-    stage = workload.stage
-    return (
-        stage.reserved
-        and not stage.finished
-        and (stage.active or stage.evicted is None)
-        and not stage.is_parent
-        and workload.place.cluster_queue != ""
-    )
-
-
 def holdings(workload: Workload) -> Sequence[Row]:
-    if not holds_quota(workload):
+    if not workload.stage.holding:
         return ()
     queue, stage = workload.place.cluster_queue, workload.stage
     rows: list[Row] = []
@@ -80,7 +64,7 @@ class HeldQuota(NamedTuple):
 
 def quota_held(facts: Workload) -> HeldQuota:
     place, stage = facts.place, facts.stage
-    holding, changed_at = holds_quota(facts), millis(facts.reserved_at)
+    holding, changed_at = facts.stage.holding, millis(facts.reserved_at)
     has_admission = stage.reserved and place.cluster_queue != "" and not stage.is_parent
     freed_at = changed_at if not stage.reserved else millis(_freed_at(facts)) if has_admission and not holding else None
     return HeldQuota(

@@ -11,7 +11,6 @@ from streams.api.views import seconds
 from streams.systems.kueue import families, local_families
 from streams.systems.kueue.amounts import reading
 from streams.systems.kueue.cohorts import path_to_root
-from streams.systems.kueue.holding import holds_quota
 from streams.systems.kueue.queues import (
     GROUP,
     LOCAL_QUEUES,
@@ -62,7 +61,7 @@ def workload_rows_by_queue(workload: Workload) -> list[Row]:
 
 
 def _held_rows(workload: Workload, group: object) -> list[Row]:
-    if not (workload.stage.active and holds_quota(workload)):
+    if not (workload.stage.active and workload.stage.holding):
         return []
     admitted = workload.stage.admitted
     rows: list[Row] = [(HOLDERS, (group, admitted), 1)]
@@ -99,8 +98,8 @@ def blind_spots(read: Read) -> Iterator[str]:
     lost = {key: count for key, count in read(ALL_WAITING, None).items() if not read(LOCAL_QUEUES, key)}
     if lost and has_queues:
         yield (
-            f"{sum(lost.values())} pending Workloads are in no ClusterQueue's gauges, because their LocalQueues, "
-            f"such as {'/'.join(min(lost))}, are missing"
+            "pending Workloads whose LocalQueue is missing are in no ClusterQueue's gauges: "
+            f"there are {sum(lost.values())}, as in {'/'.join(min(lost))}"
         )
 
 

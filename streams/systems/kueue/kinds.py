@@ -55,7 +55,7 @@ CLUSTER_QUEUE = Kind(
     facts=queues.ClusterQueue,
     read=queues.read_cluster_queue,
     gauges=queues.cluster_queue_rows,
-    holdings=queues.cluster_queue_place,
+    link=queues.cluster_queue_link,
     owns=queues.owned_by_cluster_queue,
 )
 LOCAL_QUEUE = Kind(
@@ -70,7 +70,8 @@ LOCAL_QUEUE = Kind(
     view=queues.LocalQueueView,
     facts=queues.LocalQueue,
     read=queues.read_local_queue,
-    holdings=queues.local_queue_place,
+    link=queues.local_queue_link,
+    gauges=queues.local_queue_rows,
 )
 COHORT = Kind(
     group=queues.GROUP,
@@ -82,6 +83,6 @@ COHORT = Kind(
     facts=queues.Cohort,
     read=queues.read_cohort,
     gauges=queues.cohort_rows,
-    holdings=queues.cohort_place,
+    link=queues.cohort_link,
     owns=queues.owned_by_cohort,
 )

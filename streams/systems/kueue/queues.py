@@ -1,16 +1,16 @@
 """ClusterQueues, LocalQueues and Cohorts: their facts, their own series, and the tallies by which joins find them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import lru_cache
 from math import inf, nan
 from typing import Any
 
 from msgspec import field
 
-from streams.api.metrics import Owner, Read, Row, Tally
+from streams.api.metrics import Link, Owner, Read, Row, Tally
 from streams.api.quantity import Quantity
 from streams.api.system import Context, Facts
-from streams.api.views import Condition, HashableView, Metadata, View
+from streams.api.views import Condition, HashableView, Metadata, View, seconds
 from streams.systems.kueue import families
 from streams.systems.kueue.amounts import UNLIMITED, milli, reading
 
@@ -21,12 +21,9 @@ Quotas = tuple[tuple[str, str, int, int | None, int | None], ...]
 Busy = tuple[bool, bool]
 """Whether a queue's own status says that Workloads wait in it, and that some hold quota."""
 
-# Changes to Workloads read these four, so they are kept up to date at once.
 LOCAL_QUEUES = Tally("(namespace, name) -> LocalQueue")
-QUEUE_COHORT = Tally("ClusterQueue -> its cohort, or an empty name")
 PARENT = Tally("cohort -> its parent")
 COHORTS = Tally("cohort -> how many objects define or name it")
-
 QUEUE_POLICY = Tally("ClusterQueue -> (is active, is StrictFIFO)")
 QUEUE_BUSY = Tally("ClusterQueue -> Busy")
 QUEUE_QUOTAS = Tally("ClusterQueue -> (cohort, quotas)")
@@ -99,6 +96,7 @@ class LocalQueueView(View):
 
 class Cohort(Facts, frozen=True):
     name: str
+    created_at: int
     parent: str
     quotas: Quotas
     weighted_share: int | None
@@ -119,10 +117,12 @@ class LocalQueue(Facts, frozen=True):
 
 
 def read_cohort(view: NodeView, context: Context) -> Cohort:
-    share = view.status.fair_sharing.weighted_share
-    return Cohort(
-        view.metadata.name, view.spec.parent_name or view.spec.parent, _quotas(view.spec.resource_groups), share
-    )
+    share, parent = view.status.fair_sharing.weighted_share, view.spec.parent_name or view.spec.parent
+    return Cohort(view.metadata.name, _created_at(view), parent, _quotas(view.spec.resource_groups), share)
+
+
+def _created_at(view: NodeView) -> int:
+    return seconds(view.metadata.creation_timestamp) * 1000 if view.metadata.creation_timestamp else 0
 
 
 def read_cluster_queue(view: NodeView, context: Context) -> ClusterQueue:
@@ -130,7 +130,7 @@ def read_cluster_queue(view: NodeView, context: Context) -> ClusterQueue:
     status = "terminating" if metadata.deletion_timestamp else "active" if _active(view.status) == "True" else "pending"
     share, strict = view.status.fair_sharing.weighted_share, spec.queueing_strategy == "StrictFIFO"
     cohort, quotas = spec.cohort_name or spec.cohort, _quotas(spec.resource_groups)
-    return ClusterQueue(metadata.name, cohort, quotas, share, status, strict, _busy(view.status))
+    return ClusterQueue(metadata.name, _created_at(view), cohort, quotas, share, status, strict, _busy(view.status))
 
 
 def read_local_queue(view: LocalQueueView, context: Context) -> LocalQueue:
@@ -161,17 +161,21 @@ def _quotas(groups: tuple[ResourceGroup, ...]) -> Quotas:
     return tuple([(*key, *limits) for key, limits in quotas.items()])
 
 
-def local_queue_place(queue: LocalQueue) -> Sequence[Row]:
+def local_queue_link(queue: LocalQueue) -> Link:
+    return families.TO_PREEMPTOR, "/".join(queue.key), queue.cluster_queue, 0
+
+
+def cluster_queue_link(queue: ClusterQueue) -> Link:
+    return families.TO_COHORTS, f"/{queue.name}", queue.parent, 0
+
+
+def cohort_link(cohort: Cohort) -> Link:
+    """Queues can name a cohort long before an object gives it a parent."""
+    return families.TO_COHORTS, cohort.name, cohort.parent, cohort.created_at
+
+
+def local_queue_rows(queue: LocalQueue) -> list[Row]:
     return [(LOCAL_QUEUES, (queue.key, queue), 1)]
-
-
-def cluster_queue_place(queue: ClusterQueue) -> Sequence[Row]:
-    return [(QUEUE_COHORT, (queue.name, queue.parent), 1), *_names_parent(queue)]
-
-
-def cohort_place(cohort: Cohort) -> Sequence[Row]:
-    link: list[Row] = [(PARENT, (cohort.name, cohort.parent), 1)] if cohort.parent else []
-    return [(COHORTS, (cohort.name, None), 1), *link, *_names_parent(cohort)]
 
 
 def _names_parent(node: Cohort) -> list[Row]:
@@ -191,6 +195,7 @@ def owned_by_cohort(cohort: Cohort) -> list[tuple[Owner, tuple[str]]]:
 
 def cluster_queue_rows(queue: ClusterQueue) -> Iterator[Row]:
     name, cohort = queue.name, queue.parent
+    yield from _names_parent(queue)
     yield QUEUE_POLICY, (name, (queue.status == "active", queue.strict)), 1
     yield QUEUE_BUSY, (name, queue.busy), 1
     yield QUEUE_QUOTAS, (name, (cohort, queue.quotas)), 1
@@ -207,8 +212,11 @@ def cluster_queue_rows(queue: ClusterQueue) -> Iterator[Row]:
 
 
 def cohort_rows(cohort: Cohort) -> Iterator[Row]:
+    yield COHORTS, (cohort.name, None), 1
     yield COHORT_QUOTAS, (cohort.name, cohort.quotas), 1
+    yield from _names_parent(cohort)
     if cohort.parent:
+        yield PARENT, (cohort.name, cohort.parent), 1
         yield CHILD_COHORTS, (cohort.parent, cohort.name), 1
     if (share := cohort.weighted_share) is not None:
         yield families.COHORT_WEIGHTED_SHARE, (cohort.name,), share if share < UNLIMITED else inf

@@ -1,7 +1,8 @@
 """What a change counts.
 
-A ClusterQueue's counters need only the Workload, so they do not depend on which stream is ahead. A list
-can hide whole cycles of admission and eviction: a condition that is still true, but since another time, counts once.
+Nothing here reads a queue, so no count depends on which stream is ahead: a label that only a queue knows is left to
+a `Route`. A list can hide whole cycles of admission and eviction. A condition that is still true, but since another
+time, then counts once.
 """
 
 from collections.abc import Iterator
@@ -10,9 +11,9 @@ from datetime import datetime, timedelta
 from streams.api.metrics import Histogram, Row
 from streams.api.system import Context
 from streams.systems.kueue import families, local_families, workloads
-from streams.systems.kueue.cohorts import path_to_root
-from streams.systems.kueue.holding import holds_quota
-from streams.systems.kueue.queues import GROUP, LOCAL_QUEUES, QUEUE_COHORT, LocalQueue, only
+from streams.systems.kueue.holding import millis, outcome
+from streams.systems.kueue.queues import GROUP
+from streams.systems.kueue.runs import Run
 from streams.systems.kueue.workload_view import WorkloadView
 from streams.systems.kueue.workloads import Workload
 
@@ -22,6 +23,10 @@ _UNBORN = workloads.read(WorkloadView(), Context(lambda tally, group: {}))
 
 def count(before: Workload | None, after: Workload | None, context: Context) -> list[Row]:
     rows: list[Row] = []
+    if before and type(run := before.memo) is Run and not run.dispatched:
+        goes_on = after and type(after.memo) is Run and after.memo.reserved_at == run.reserved_at
+        if not goes_on:
+            _count_run(rows, before, after, context.time)
     if after is None:
         return rows
     before = before or _UNBORN
@@ -30,7 +35,7 @@ def count(before: Workload | None, after: Workload | None, context: Context) -> 
     labels = queue, after.place.priority_class
     # In a concurrent admission the variants reserve quota and are evicted, and the parent only copies that.
     # The parent is the one whose pods get ready and finish.
-    if queue and not now.is_parent:
+    if queue and not now.is_parent and not (now.evicted is not None and _is_written_again(before, after)):
         moved = queue != before.place.cluster_queue
         reserves = now.reserved and (moved or not was.reserved or before.reserved_at != after.reserved_at)
         if reserves:
@@ -41,8 +46,7 @@ def count(before: Workload | None, after: Workload | None, context: Context) -> 
             _observe(rows, families.ADMISSION_WAIT, labels, after.queued_at, after.admitted_at)
             if now.has_checks or not reserves:
                 _observe(rows, families.CHECKS_WAIT, labels, after.reserved_at, after.admitted_at)
-            for cohort in path_to_root(only(context.read, QUEUE_COHORT, queue), context.read):
-                rows.append((families.COHORT_ADMISSIONS, (cohort, labels[1]), 1))
+            rows.append((families.TO_COHORTS, (f"/{queue}", labels[1]), millis(after.admitted_at) or context.time))
             if now.worker:
                 rows.append((families.REMOTE_ADMISSIONS, (queue, now.worker), 1))
     if not now.is_variant:
@@ -54,6 +58,13 @@ def count(before: Workload | None, after: Workload | None, context: Context) -> 
     if (now.evicted is not None or now.evictions != was.evictions) and not now.is_parent:
         _count_evictions(rows, before, after, context)
     return rows
+
+
+def _is_written_again(before: Workload, after: Workload) -> bool:
+    """While a variant moves to another flavor, Kueue can write back the admission that it has just cleared."""
+    if before.stage.reserved or before.stage.evicted is None or not (before.reserved_at and after.reserved_at):
+        return False
+    return after.reserved_at < before.reserved_at
 
 
 def _count_finish(rows: list[Row], before: Workload, after: Workload) -> None:
@@ -75,7 +86,8 @@ def _count_evictions(rows: list[Row], before: Workload, after: Workload, context
     # The first write leaves the admission in place. If a list hid that write, the version before it has the queue.
     victim = after if evicted and after.place.cluster_queue else before if anew or was.evicted is None else _UNBORN
     queue, priority = victim.place.cluster_queue, after.place.priority_class
-    if queue:
+    # Kueue evicts a variant again and again while it moves to another flavor, and raises its count each time.
+    if queue and (anew or not evicted or now.evicted != was.evicted):
         for reason, cause, times, first in _new_evictions(before, after, anew):
             rows.append((families.EVICTIONS, (queue, reason, cause, priority), times))
             if first:
@@ -83,21 +95,35 @@ def _count_evictions(rows: list[Row], before: Workload, after: Workload, context
             if evicted and victim.stage.pods_ready is not None:
                 _observe(rows, families.READY_TO_EVICTED, (queue, reason, cause), victim.ready_at, after.evicted_at)
     if now.preempted and (anew or not was.preempted):
-        reason, preemptor = now.preempted
-        if not preemptor and reason == "InClusterQueue":
-            preemptor = queue
-        rows.append((families.PREEMPTIONS, (preemptor or _queue_of(after.preemptor, context), reason), 1))
-    if evicted and holds_quota(before) and now.active and not (now.reserved or now.finished):
+        rows.append(_preemption(after, queue, context))
+    if evicted and before.stage.holding and now.active and not (now.reserved or now.finished):
         labels = before.place.cluster_queue, now.evicted or ""
         _observe(rows, families.EVICTION_LATENCY, labels, after.evicted_at, after.reserved_at)
 
 
-def _queue_of(uid: str, context: Context) -> str:
-    workload: Workload | None = context.find(f"{GROUP}/Workload", uid)
-    if workload is None:
-        return ""
-    local_queue: LocalQueue | None = only(context.read, LOCAL_QUEUES, workload.place.local_queue)
-    return local_queue.cluster_queue if local_queue else workload.place.cluster_queue
+def _preemption(victim: Workload, queue: str, context: Context) -> Row:
+    assert victim.stage.preempted
+    reason, named = victim.stage.preempted
+    if named or reason == "InClusterQueue":
+        return families.PREEMPTIONS, (named or queue, reason), 1
+    # Before v0.15 the message names only the Workload, and that names only its LocalQueue until it has quota.
+    preemptor: Workload | None = context.find(f"{GROUP}/Workload", victim.preemptor) if victim.preemptor else None
+    if preemptor and not preemptor.place.cluster_queue:
+        return families.TO_PREEMPTOR, ("/".join(preemptor.place.local_queue), reason), 0
+    return families.PREEMPTIONS, (preemptor.place.cluster_queue if preemptor else "", reason), 1
+
+
+def _count_run(rows: list[Row], before: Workload, after: Workload | None, now: int) -> None:
+    """The run that `before` was charged for has ended."""
+    assert isinstance(before.memo, Run)
+    ending = outcome(before)[0]
+    if after and not after.stage.holding:
+        ending = outcome(after)[0]
+    if ending in ("waiting", "running"):  # It was deleted, or else a list has hidden its eviction.
+        ending = "evicted" if after else "deleted"
+    queue = before.place.cluster_queue
+    for flavor, resource, amount in before.memo.total(now):
+        rows.append((families.ENDED_SECONDS, (queue, flavor, resource, ending), amount))
 
 
 def _new_evictions(before: Workload, after: Workload, anew: bool) -> Iterator[tuple[str, str, int, bool]]:

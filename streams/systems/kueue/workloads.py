@@ -11,6 +11,7 @@ from msgspec.structs import force_setattr
 from streams.api.labels import shared
 from streams.api.system import Context, Facts
 from streams.systems.kueue.amounts import Amounts, charged, requested
+from streams.systems.kueue.runs import DISPATCHED, Run, continued
 from streams.systems.kueue.workload_view import WorkloadCondition, WorkloadView
 
 _PREEMPTOR = re.compile(r"preemptor path: (?:[^;/\s]*/)*([^;/\s]+)")
@@ -42,6 +43,7 @@ class Stage(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
     reserved: bool
     admitted: bool
     finished: bool
+    holding: bool  # Kueue counts it against its ClusterQueue's quota.
     has_checks: bool
     is_parent: bool  # of a concurrent admission: its variants hold the quota
     is_variant: bool
@@ -69,6 +71,7 @@ class Workload(Facts, frozen=True):
     ready_at: datetime | None
     evicted_at: datetime | None
     finished_at: datetime | None
+    memo: Run | str | None  # while it is charged. Snapshots of release 0.1.0 have a text here, which means nothing.
 
     def __post_init__(self) -> None:
         # Here, and not in `read`, so that facts from a checkpoint are shared too.
@@ -122,6 +125,16 @@ def read(view: WorkloadView, context: Context) -> Workload:
     amounts, granted = (
         (requested(spec, status), ()) if waiting else charged(admission, spec, status) if admission else ((), ())
     )
+    run = context.memo if type(context.memo) is Run else None
+    worker = _worker(view) if status.admission_checks or status.cluster_name or status.nominated_cluster_names else None
+    if worker is not None or (run and run.dispatched):  # An eviction wipes MultiKueue's marks.
+        worker, run = worker or "", DISPATCHED
+    # An evicted Workload keeps its quota until its pods are gone. A deactivated one does not, though `QuotaReserved`
+    # can stay true for ever: Kueue frees the quota as soon as it sees the deactivation, and then sets `Evicted`.
+    is_freed = finished or (not spec.active and eviction.status == "True")
+    holding = reserved and cluster_queue != "" and not is_freed and not is_parent
+    if worker is None:
+        run = continued(run, reservation.last_transition_time, amounts, context.time) if holding else None
     return Workload(
         Placement(
             (metadata.namespace, spec.queue_name),
@@ -133,10 +146,11 @@ def read(view: WorkloadView, context: Context) -> Workload:
             reserved,
             admitted,
             finished,
+            holding,
             len(status.admission_checks) > 0,
             is_parent,
             is_variant,
-            _worker(view) if status.admission_checks or status.cluster_name or status.nominated_cluster_names else None,
+            worker,
             finish.reason if finished else "",
             ready.reason if ready.status == "True" else None,
             eviction.reason if eviction.status == "True" else None,
@@ -155,6 +169,7 @@ def read(view: WorkloadView, context: Context) -> Workload:
         ready.last_transition_time,
         eviction.last_transition_time,
         finish.last_transition_time,
+        run,
     )
 
 

@@ -1,7 +1,7 @@
 """Numbers that live only inside a process, scraped by the watcher and added up across that process's restarts.
 
-Nothing is sampled until `--config` names a target. These are the families of the presets `kube-scheduler`
-and `nfd-master`; a target can list others. Each keeps the labels and buckets that it is served with, and
+Nothing is sampled until `--config` names a target. These are the families of the presets `kube-scheduler`,
+`kueue` and `nfd-master`; a target can list others. Each keeps the labels and buckets that it is served with, and
 gains the label `target`.
 """
 

@@ -64,4 +64,21 @@ _NFD_BEFORE_V0_17 = tuple(
     for metric in _NFD
 )
 
-PRESETS = {"kube-scheduler": _SCHEDULER, "nfd-master": (NFD_BUILD_INFO, *_NFD, *_NFD_BEFORE_V0_17)}
+# All of Kueue's families that its objects cannot show, so that Prometheus need not scrape Kueue itself.
+_KUEUE = tuple(
+    declare(name, "counter" if name.endswith("_total") else "histogram" if name.endswith("_seconds") else "gauge", help)
+    for name, help in {
+        "kueue_admission_attempts_total": "Cycles of Kueue's scheduler, by whether they admitted a Workload.",
+        "kueue_admission_attempt_duration_seconds": "Time of one cycle of Kueue's scheduler.",
+        "kueue_admission_cycle_preemption_skips": "Preemptions that the last cycle put off, as others took the room.",
+        "kueue_preemption_target_recomputations_total": "Times that the scheduler chose a Workload's victims again.",
+        "kueue_pending_scheduling_hashes": "Distinct shapes among a ClusterQueue's pending Workloads.",
+        "kueue_local_queue_admission_fair_sharing_usage": "A LocalQueue's past usage, as fair sharing weighs it.",
+        "kueue_workload_creation_latency_seconds": "Time from a job's creation to that of its Workload.",
+        "kueue_pod_scheduling_gate_removal_seconds": "Time from admission until a Pod's scheduling gate is removed.",
+        "kueue_build_info": "Always 1. The labels have Kueue's version.",
+        "multikueue_workloads_dispatched_total": "Copies of Workloads that a manager created in worker clusters.",
+    }.items()
+)
+
+PRESETS = {"kube-scheduler": _SCHEDULER, "kueue": _KUEUE, "nfd-master": (NFD_BUILD_INFO, *_NFD, *_NFD_BEFORE_V0_17)}

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 
 from streams.systems.sampled.presets import PRESETS
 
-Preset = Literal["kube-scheduler", "nfd-master"]
+Preset = Literal["kube-scheduler", "kueue", "nfd-master"]
 
 _DURATION = re.compile(r"(?:(\d{1,6})h)?(?:(\d{1,6})m)?(?:(\d{1,6})s)?(?:(\d{1,6})ms)?", re.ASCII)
 _FAMILY = re.compile(r"[a-zA-Z_:*][a-zA-Z0-9_:*]*")

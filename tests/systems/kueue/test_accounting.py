@@ -7,6 +7,7 @@ from streams.sequence.codec import encode_object
 from streams.systems.kueue import WORKLOAD, outcome, quota_held
 from tests.support import kueue as k
 from tests.support.folding import START, added, modified, seen
+from tests.support.logfiles import export_file
 
 NEW = k.workload("job", requests={"cpu": "2"})
 RESERVED = k.reserve(NEW, "q", at=10)
@@ -78,6 +79,24 @@ def test_a_managers_copy_counts_as_in_kueue_but_for_no_hours(fold, copy):
     assert quota_held(facts(copy)).dispatched
     assert got("reserving_active_workloads") == {"q": 1}
     assert got("resource_seconds_total") == {}
+
+
+def test_a_managers_copy_stays_one_when_an_eviction_wipes_its_marks(fold):
+    placed = k.changed(RUNNING, status={"clusterName": "east"})
+    got = fold(added(placed), modified(PREEMPTED, 20), modified(k.release(PREEMPTED, at=50), 50))
+    assert got("resource_seconds_total") == got("ended_resource_seconds_total") == {}
+
+
+def test_a_run_that_a_list_shows_to_have_ended_was_evicted(fold):
+    got = fold(added(RUNNING, 10), modified(k.admit(k.release(PREEMPTED, at=25), "q", at=30), 40), LATER)
+    assert got("ended_resource_seconds_total") == {"q,default,evicted,cpu": 2 * 30}
+
+
+def test_an_admission_that_kueue_writes_back_counts_nothing(fold):
+    released = k.release(PREEMPTED, at=25)
+    got = fold(added(RUNNING, 10), modified(PREEMPTED, 20), *(modified(each, 25) for each in [released, PREEMPTED] * 2))
+    assert got("admitted_workloads_total") == {"q,": 1}
+    assert got("ended_resource_seconds_total") == {"q,default,preempted,cpu": 2 * 15}
 
 
 def test_a_workers_copy_is_charged(fold):
@@ -166,3 +185,15 @@ def test_a_dump_that_lacks_a_kind_has_no_false_zero(fold, dump, absent):
     whole = fold(*map(seen, [QUEUE, LOCAL, NEW]), local_queues=True)
     got = fold(*map(seen, dump), local_queues=True)
     assert [family for family in absent if whole(family) and not got(family)] == absent
+
+
+def test_replay_says_what_the_files_lack(kubefold, tmp_path):
+    dumps = {"whole": [QUEUE, LOCAL, NEW], "a": [QUEUE, NEW], "b": [LOCAL, NEW], "c": [QUEUE]}
+    files = [export_file(tmp_path / name, *map(seen, dump), cluster=name) for name, dump in dumps.items()]
+    result = kubefold.run("replay", *files)
+    first, second, third = sorted(result.stderr.splitlines())
+    assert result.returncode == 0
+    assert "cluster a, pending Workloads whose LocalQueue is missing" in first
+    assert first.endswith("there are 1, as in default/main")
+    assert "cluster b, there is no ClusterQueue" in second
+    assert "cluster c, there is no Workload" in third

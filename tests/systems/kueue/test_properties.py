@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import pytest
 
 from tests.support import kueue as k
-from tests.support.folding import added, deleted, modified
+from tests.support.folding import added, deleted, heartbeat, modified, seen
 
 COHORTS_ABOVE = {"a": ("team", "org"), "b": ("org",), "c": ()}
 ROUTES = {"la": "a", "la2": "a", "lb": "b", "lc": "c"}
@@ -35,6 +35,8 @@ class Job:
     phase: str = "pending"
     admitted: bool = False
     active: bool = True
+    core_seconds: int = 0  # of its present run
+    ending: str = "deleted"
 
     @property
     def queue(self):
@@ -51,6 +53,7 @@ def simulate(rng, length=150):
     for now in range(length):
         for job in jobs:
             totals["resource_seconds_total", f"{job.queue},default,cpu"] += job.cores
+            job.core_seconds += job.cores
         if not jobs or rng.random() < 0.2:
             route, pods = rng.choice(list(ROUTES)), rng.randint(1, 5)
             obj = k.workload(f"w{now}", queue=route, pods=pods, requests={"cpu": "2"}, at=now)
@@ -61,6 +64,7 @@ def simulate(rng, length=150):
         step = rng.choice(STEPS[job.phase]) if job.active else "toggle"
         if step == "delete":
             jobs.remove(job)
+            end_run(job, totals)
             events.append(deleted(job.obj, now))
         else:
             act(job, step, now, totals)
@@ -68,8 +72,16 @@ def simulate(rng, length=150):
     return events, jobs, totals
 
 
+def end_run(job, totals):
+    totals["ended_resource_seconds_total", f"{job.queue},default,{job.ending},cpu"] += job.core_seconds
+    job.core_seconds, job.ending = 0, "deleted"
+
+
 def act(job, step, now, totals):
     queue = job.queue
+    job.ending = {"evict": "evicted", "preempt": "preempted", "finish": "succeeded"}.get(step, job.ending)
+    if step in ("release", "finish"):
+        end_run(job, totals)
     if step in ("admit", "reserve"):
         job.obj, job.phase = (k.admit if step == "admit" else k.reserve)(job.obj, queue, at=now), "reserved"
         totals["quota_reserved_workloads_total", f"{queue},"] += 1
@@ -137,19 +149,48 @@ def test_fold_equals_a_recount(fold, seed):
         assert oldest == (k.EPOCH.timestamp() + min(waiting) if waiting else None)
 
 
-@pytest.mark.parametrize("seed", range(15))
-def test_streams_may_race(fold, seed):
+def interleaved(rng, streams):
+    """Each stream keeps its order, and may be far ahead of the others. Time stands still."""
+    streams = [[(kind, obj, None, fields) for kind, obj, _, fields in stream] for stream in streams]
+    while streams := [stream for stream in streams if stream]:
+        stream = rng.choice(streams)
+        for _ in range(rng.choice([1, 1, 3, 40])):
+            if stream:
+                yield stream.pop(0)
+
+
+def preemption_before_v015():
+    victim, preemptor = k.admit(k.workload("victim", queue="la"), "a"), k.workload("preemptor", queue="lb")
+    message = f"Preempted to accommodate a workload (UID: {preemptor['metadata']['uid']}) due to reclamation"
+    evicted = k.with_condition(k.evict(victim, "Preempted"), "Preempted", True, "InCohortReclamation", message=message)
+    return [added(victim), added(preemptor), modified(evicted), deleted(preemptor)]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_no_counter_depends_on_the_order_of_streams(fold, seed):
     rng = random.Random(seed)
-    workloads, _, _ = simulate(rng, 80)
-    queues = [added(obj) for stream in QUEUES for obj in stream]
-    raced = list(workloads)
-    for event in queues:
-        raced.insert(rng.randint(0, len(raced)), event)
-    results = [fold(*queues, *workloads), fold(*raced), fold(*workloads, *queues)]
-    for each in results:
-        # This one counter needs the tree as it is known at the admission.
-        each.pop("cohort_subtree_admitted_workloads_total", None)
-    assert results[0] == results[1] == results[2]
+    workloads, _, totals = simulate(rng, 80)
+    cohorts, *queues = ([rng.choice([added, seen])(obj) for obj in stream] for stream in QUEUES)
+    # "org" gets its parent after all the admissions, and the queues are deleted, made again or left deleted.
+    cohorts.append(added(k.changed(k.cohort("org", parent="late"), metadata={"creationTimestamp": k.timestamp(99)})))
+    for stream, objects in zip(queues, QUEUES[1:], strict=True):
+        stream += [deleted(obj) for obj in objects]
+        stream += [added(k.changed(obj, metadata={"uid": f"again-{obj['metadata']['uid']}"})) for obj in objects[::2]]
+    streams = [cohorts, *queues, workloads + preemption_before_v015()]
+
+    results = [fold(*interleaved(rng, streams), local_queues=True) for _ in range(4)]
+    counters = [{name: each[name] for name in each if name.endswith(("_total", "_count", "_sum"))} for each in results]
+    assert counters[1:] == counters[:-1]
+    admitted = {queue: totals["admitted_workloads_total", f"{queue},"] for queue in "ab"}
+    below = {"team,": admitted["a"] + 1, "org,": admitted["a"] + admitted["b"] + 1}
+    assert results[0]("cohort_subtree_admitted_workloads_total") == below
+    assert results[0]("preempted_workloads_total")["b,InCohortReclamation"] == 1
+
+
+def test_a_preemption_whose_local_queue_never_shows_is_counted_an_hour_later(fold):
+    events = preemption_before_v015()
+    assert fold(*events, heartbeat("kueue", 3500))("preempted_workloads_total") == {}
+    assert fold(*events, heartbeat("kueue", 4200))("preempted_workloads_total") == {",InCohortReclamation": 1}
 
 
 def places(value):
