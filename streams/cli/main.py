@@ -24,6 +24,7 @@ COMMANDS = {
     "usage": ("usage", "Report resource-hours and their cost, by queue, team and period."),
     "waits": ("jobs", "Report how long jobs waited to be admitted."),
     "jobs": ("jobs", "List each attempt of each job, with its outcome."),
+    "why": ("why", "Tell one job's story: its waits, its preemptions and its hours."),
     "explain": ("explain", "Show the objects or events behind a series."),
     "history": ("explain", "Show one object's changes in order."),
     "get": ("get", "Print objects as they stood at a past time."),
