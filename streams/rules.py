@@ -24,13 +24,14 @@ class Rules:
 
     local_queues: bool = False
     config: custom.Config = custom.NO_CONFIG
+    kueue_labels: tuple[str, ...] = ()
 
     @cached_property
     def systems(self) -> Mapping[str, System]:
         built_in = (
             katib.SYSTEM,
             capsule.SYSTEM,
-            kueue.system(local_queues=self.local_queues),
+            kueue.system(local_queues=self.local_queues, labels=self.kueue_labels),
             nfd.SYSTEM,
             scheduler.SYSTEM,
         )
@@ -52,7 +53,7 @@ class Rules:
     def _digest_of(self, system: System) -> str:
         modules, settings = [*_CORE, f"streams.systems.{system.name}"], []
         if system.name == "kueue":
-            settings.append(str(self.local_queues))
+            settings.append(f"{self.local_queues} {self.kueue_labels}")
         if system.name == "custom":
             settings.append(replace(self.config, helps={}).digest)
         for guest in system.guests:

@@ -47,6 +47,7 @@ def refolded(before, after):
 
 def test_a_setting_refolds_the_system_that_it_is_for():
     assert refolded(Rules(), Rules(local_queues=True)) == {"kueue"}
+    assert refolded(Rules(), Rules(kueue_labels=("team",))) == {"kueue"}
     assert refolded(Rules(), widget_rules("{name: n, each: {type: Count}}")) == {"custom"}
 
 

@@ -152,11 +152,12 @@ def kafka(*, required: bool = True) -> Decorator:
     )
 
 
-def _rules(config: tuple[Path, ...], local_queue_metrics: bool) -> "Rules":
+def _rules(config: tuple[Path, ...], local_queue_metrics: bool, kueue_label: tuple[str, ...]) -> "Rules":
     from streams.config.loading import load_config
     from streams.rules import Rules
 
-    return Rules(local_queue_metrics, load_config({str(path): path.read_bytes() for path in config}))
+    loaded = load_config({str(path): path.read_bytes() for path in config})
+    return Rules(local_queue_metrics, loaded, tuple(sorted(set(kueue_label))))
 
 
 rules = bundle(
@@ -170,6 +171,13 @@ rules = bundle(
         help="Custom metrics and sampling targets; takes kube-state-metrics' format. Repeatable.",
     ),
     click.option("--local-queue-metrics", is_flag=True, help="Also fold Kueue's per-LocalQueue families."),
+    click.option(
+        "--kueue-label",
+        multiple=True,
+        callback=comma_separated,
+        metavar="KEY",
+        help="Put this label of Workloads and queues on Kueue's series, as custom_KEY. Repeatable.",
+    ),
 )
 
 

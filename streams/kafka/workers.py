@@ -41,12 +41,16 @@ def require_same_rules(connection: Connection, rules: Rules) -> bool:
         if not has_counters_of(rules, generation):
             raise UserError(
                 f"a running worker folds with other rules (generation {generation}), whose counters this snapshot "
-                "would lack: use the same kubefold release and --config as it does, or stop it"
+                "would lack: use the same kubefold release, --config and --kueue-label as it does, or stop it"
             )
     return bool(running)
 
 
 def has_counters_of(rules: Rules, generation: Generation) -> bool:
     """A snapshot always has the per-LocalQueue counters, and those of a worker without a configuration."""
-    covered = (each for flag in (False, True) for each in (replace(rules, local_queues=flag), Rules(flag)))
+    covered = (
+        each
+        for flag in (False, True)
+        for each in (replace(rules, local_queues=flag), Rules(flag, kueue_labels=rules.kueue_labels))
+    )
     return any(each.folds_like(generation.rules) for each in covered)

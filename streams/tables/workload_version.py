@@ -60,7 +60,9 @@ class Version:
             return 0
         is_evicted = stage.evicted is not None and not stage.evicted.startswith(_DEACTIVATED)
         if stage.evictions:
-            runs = sum(count for reason, _, count in stage.evictions if not reason.startswith(_DEACTIVATED))
+            # Kueue counts one move of a variant to another flavor many times.
+            counts = [(why, 1 if why == "FlavorMigration" else count) for why, _, count in stage.evictions]
+            runs = sum(count for reason, count in counts if not reason.startswith(_DEACTIVATED))
         else:  # Kueue before v0.12 keeps no statistics.
             runs = is_evicted or (stage.evicted is None and not self.was_reactivated())
         return max(runs - (is_evicted and self.reservation is not None), self.held.earlier_seconds > 0)

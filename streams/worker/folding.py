@@ -74,7 +74,7 @@ class Pulse:
 
 
 async def fold(orders: Orders, pulse: Pulse) -> None:
-    rules = Rules(orders.local_queues, orders.config)
+    rules = Rules(orders.local_queues, orders.config, orders.kueue_labels)
     if rules.digest != orders.generation.rules:
         raise UserError("kubefold was upgraded while this worker ran: start it again")
     stopping = asyncio.Event()

@@ -82,6 +82,6 @@ def served_tables(connection: Connection, rules: Rules) -> Replica:
             cause = "the running workers have other rules" if running else "no worker is running"
             raise UserError(
                 f"nobody serves tables of these rules, as {cause}: start a worker, "
-                "and use the same kubefold release, --config and --local-queue-metrics as it does"
+                "and use the same kubefold release, --config, --kueue-label and --local-queue-metrics as it does"
             )
         sleep(0.5)

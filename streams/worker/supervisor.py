@@ -28,6 +28,7 @@ class Orders:
     connection: Connection
     local_queues: bool
     config: custom.Config
+    kueue_labels: tuple[str, ...]
     generation: Generation
     configure_logging: Callable[[], None]
 

@@ -89,7 +89,8 @@ class Worker:
     def _orders(self) -> Orders:
         generation: Generation = self.follower.newest.generation
         rules = self._rules
-        return Orders(self._connection, rules.local_queues, rules.config, generation, self._configure_logging)
+        settings = rules.local_queues, rules.config, rules.kueue_labels
+        return Orders(self._connection, *settings, generation, self._configure_logging)
 
     async def _topics_replaced(self) -> None:
         """Returns once a topic has been deleted, since the offsets that this worker holds then mean nothing."""

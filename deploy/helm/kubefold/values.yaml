@@ -37,6 +37,9 @@ replaceControllerMetrics: false
 # Also fold Kueue's per-LocalQueue families.
 localQueueMetrics: false
 
+# Labels of Workloads and queues to put on Kueue's series: [team] gives custom_team.
+kueueLabels: []
+
 # Custom metrics and sampling targets: a name for each file, and its text. The watcher is granted the kinds
 # that they name. For example: --set-file config.flux=flux.yaml
 config: {}

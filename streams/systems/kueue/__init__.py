@@ -5,10 +5,12 @@ Gauges of pending and finished Workloads reach a ClusterQueue through its LocalQ
 The families for each LocalQueue are opt-in, because users create queues without limit.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from streams.api.system import System
 from streams.systems.kueue import cohorts, families, joins, local_families, transitions
+from streams.systems.kueue.chosen_labels import with_labels
 from streams.systems.kueue.holding import HeldQuota, Outcome, outcome, quota_held
 from streams.systems.kueue.joins import blind_spots
 from streams.systems.kueue.kinds import CLUSTER_QUEUE, COHORT, LOCAL_QUEUE, WORKLOAD
@@ -20,7 +22,12 @@ __all__ = ["WORKLOAD", "HeldQuota", "Outcome", "Workload", "blind_spots", "outco
 _NAMESPACE = namespace_kind(requires=WORKLOAD)
 
 
-def system(*, local_queues: bool) -> System:
+def system(*, local_queues: bool, labels: Sequence[str] = ()) -> System:
+    plain = _system(local_queues)
+    return with_labels(plain, labels) if labels else plain
+
+
+def _system(local_queues: bool) -> System:
     """With `local_queues` the Workload kind is a variant of `WORKLOAD`, with the same `id` and facts."""
     kueue = System(
         name="kueue",
