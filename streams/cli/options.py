@@ -90,6 +90,11 @@ def _connection(
     kafka_username: str | None,
     kafka_password_file: Path | None,
     kafka_password: str | None,
+    kafka_oauth_token_file: Path | None,
+    kafka_oauth_token_url: str | None,
+    kafka_oauth_scope: str | None,
+    kafka_oauth_ca_file: Path | None,
+    kafka_oauth_extension: tuple[str, ...],
 ) -> "Connection":
     from streams.kafka.connection import Connection
     from streams.kafka.layout import Layout
@@ -98,7 +103,25 @@ def _connection(
     if source is click.core.ParameterSource.COMMANDLINE:
         raise UserError("others can read a command line: use --kafka-password-file or KUBEFOLD_KAFKA_PASSWORD")
     password = kafka_password_file.read_text("utf-8-sig").rstrip("\r\n") if kafka_password_file else kafka_password
-    if len({bool(kafka_sasl_mechanism), bool(kafka_username), bool(password)}) > 1:
+    oauth = None
+    if kafka_sasl_mechanism == "OAUTHBEARER" or kafka_oauth_token_file or kafka_oauth_token_url:
+        from streams.kafka.oauth import OAuth
+
+        if kafka_sasl_mechanism != "OAUTHBEARER" or bool(kafka_oauth_token_file) == bool(kafka_oauth_token_url):
+            raise UserError(
+                "OAuth needs --kafka-sasl-mechanism OAUTHBEARER, "
+                "and either --kafka-oauth-token-file or --kafka-oauth-token-url"
+            )
+        oauth = OAuth(
+            token_file=kafka_oauth_token_file,
+            token_url=kafka_oauth_token_url,
+            client_id=kafka_username or "",
+            client_secret=password or "",
+            scope=kafka_oauth_scope,
+            ca_file=kafka_oauth_ca_file,
+            extensions=tuple(each.partition("=")[::2] for each in kafka_oauth_extension),
+        )
+    if not kafka_oauth_token_file and len({bool(kafka_sasl_mechanism), bool(kafka_username), bool(password)}) > 1:
         raise UserError(
             "SASL needs all of --kafka-sasl-mechanism, --kafka-username, "
             "and --kafka-password-file or KUBEFOLD_KAFKA_PASSWORD"
@@ -113,6 +136,7 @@ def _connection(
         kafka_sasl_mechanism,
         kafka_username,
         password,
+        oauth,
     )
 
 
@@ -127,6 +151,7 @@ topic_prefix = click.option(
 def kafka(*, required: bool = True) -> Decorator:
     """Gives `connection`. Where it is not required, `connection.broker` may be empty."""
     server = r"(kafka://)?([\w.-]+|\[[\w:.]+\]):([1-5]?\d{1,4}|6[0-5]\d{3})"
+    token_url = r"(https://[^/@\s]+|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?)(/\S*)?"
     return bundle(
         "connection",
         _connection,
@@ -143,12 +168,26 @@ def kafka(*, required: bool = True) -> Decorator:
         click.option("--kafka-key-file", type=EXISTING_FILE, help="Its private key."),
         click.option(
             "--kafka-sasl-mechanism",
-            type=click.Choice(["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], case_sensitive=False),
+            type=click.Choice(["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"], case_sensitive=False),
             help="Log in with SASL.",
         ),
-        click.option("--kafka-username", help="SASL user."),
+        click.option("--kafka-username", help="SASL user, or the OAuth client's id."),
         click.option("--kafka-password-file", type=EXISTING_FILE, help="Or set KUBEFOLD_KAFKA_PASSWORD."),
         click.option("--kafka-password", hidden=True),
+        click.option("--kafka-oauth-token-file", type=EXISTING_FILE, help="A token, read for each connection."),
+        click.option(
+            "--kafka-oauth-token-url",
+            type=Matching("url", token_url, "an https:// URL, or an http:// one on this machine"),
+            help="Where to get tokens, with the user and password as client credentials.",
+        ),
+        click.option("--kafka-oauth-scope", help="The scope to ask for there."),
+        click.option("--kafka-oauth-ca-file", type=EXISTING_FILE, help="Its CA, if not one of the system's."),
+        click.option(
+            "--kafka-oauth-extension",
+            multiple=True,
+            type=Matching("key=value", r"[a-zA-Z]+=[!-~]+", "KEY=VALUE, such as logicalCluster=lkc-1"),
+            help="A SASL extension to send with the token. Repeatable.",
+        ),
     )
 
 

@@ -135,7 +135,8 @@ class Admin:
         return {topic["name"]: topic for topic in described if topic["error_code"] not in _MISSING_OR_HIDDEN}
 
     def _create(self, topics: list[Topic]) -> None:
-        replicas = min(3, len(self._client.describe_cluster()["brokers"]))
+        # kafka-python's `describe_cluster` fails before Kafka 3.7, and counts brokers that are down.
+        replicas = min(3, len(self._client._manager.cluster.brokers()))
         wanted = {
             topic.name: {
                 "num_partitions": topic.partitions,

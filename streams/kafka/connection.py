@@ -5,10 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from streams.errors import UserError
 from streams.kafka.layout import Layout
+from streams.tls import client_context
+
+if TYPE_CHECKING:
+    from streams.kafka.oauth import OAuth
 
 _DENIALS = {
     "TopicAuthorizationFailed": "access to a topic",
@@ -32,45 +36,58 @@ class Connection:
     sasl_mechanism: str | None = None
     username: str | None = None
     password: str | None = field(default=None, repr=False)
+    oauth: "OAuth | None" = None
 
     def ssl_context(self) -> ssl.SSLContext | None:
         if self.key_file and not self.cert_file:
             raise UserError("--kafka-key-file needs --kafka-cert-file")
-        if not (self.tls or self.ca_file or self.cert_file):
+        if not self.protocol.endswith("SSL"):
             return None
         try:
-            context = ssl.create_default_context(cafile=self.ca_file)
-            if self.cert_file:
-                context.load_cert_chain(self.cert_file, self.key_file, password="")  # or OpenSSL would prompt
+            return client_context(self.ca_file, self.cert_file, self.key_file)
         except OSError as error:
             files = ", ".join(str(path) for path in (self.ca_file, self.cert_file, self.key_file) if path)
             raise UserError(
                 f"cannot load the Kafka TLS files ({files}): {error}; they must be PEM, and the key not encrypted"
             ) from None
-        return context
 
-    def client_settings(self) -> dict[str, Any]:
-        """kafka-python and aiokafka take the same names."""
-        context = self.ssl_context()
-        settings = {
+    @property
+    def protocol(self) -> str:
+        secured = self.tls or self.ca_file or self.cert_file
+        return ("SASL_" if self.sasl_mechanism else "") + ("SSL" if secured else "PLAINTEXT")
+
+    def client_settings(self, *, asynchronous: bool = False) -> dict[str, Any]:
+        """For kafka-python, or with `asynchronous` for aiokafka."""
+        settings: dict[str, Any] = {
             "bootstrap_servers": self.broker.split(","),
             "client_id": "kubefold",
-            "security_protocol": ("SASL_" if self.sasl_mechanism else "") + ("SSL" if context else "PLAINTEXT"),
-            "ssl_context": context,
+            "security_protocol": self.protocol,
+            "ssl_context": self.ssl_context(),
         }
         if self.sasl_mechanism:
             settings["sasl_mechanism"] = self.sasl_mechanism
             settings["sasl_plain_username"], settings["sasl_plain_password"] = self.username, self.password
+        if self.oauth:
+            from streams.kafka.oauth import AsyncTokens, Tokens
+
+            settings["sasl_oauth_token_provider"] = (AsyncTokens if asynchronous else Tokens)(self.oauth)
         return settings
 
     def require_welcome(self) -> None:
         """Raise if the first broker refuses the TLS or SASL settings. Waiting would not mend that."""
         from streams.kafka.handshake import refusal
 
-        settings = self.client_settings()
+        settings = self.client_settings(asynchronous=True)
         server = settings.pop("bootstrap_servers")[0]
         if cause := refusal(server, settings):
             raise UserError(f"Kafka at {server} {cause}") from None
+
+    def _require_token(self) -> None:
+        try:
+            if self.oauth:
+                self.oauth.token()
+        except ConnectionError as error:
+            raise KafkaUnavailable(f"cannot log in to Kafka at {self.broker}: {error}") from None
 
     @contextmanager
     def explaining(self, *failures: type[Exception]) -> Iterator[None]:
@@ -81,9 +98,11 @@ class Connection:
             if denied := access_denied(error):
                 raise denied from None
             self.require_welcome()
+            self._require_token()
             raise KafkaUnavailable(
                 f"no answer from Kafka at {self.broker} ({str(error) or type(error).__name__}): "
-                "check that it runs, and --broker and the --kafka-* TLS and SASL options"
+                f"check that it runs, and that this port speaks {self.protocol}; "
+                "for another protocol, change --kafka-tls and --kafka-sasl-mechanism"
             ) from None
 
 

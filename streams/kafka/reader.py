@@ -32,7 +32,7 @@ def new_consumer(connection: Connection, **settings: Any) -> Any:
     """Call it with an event loop running."""
     forbid_topic_creation()
     return AIOKafkaConsumer(
-        **connection.client_settings(), enable_auto_commit=False, request_timeout_ms=10_000, **settings
+        **connection.client_settings(asynchronous=True), enable_auto_commit=False, request_timeout_ms=10_000, **settings
     )
 
 

@@ -37,14 +37,14 @@ class Kafka:
         return self.home / "classes.jsa"
 
 
-def install_kafka() -> Kafka:
+def install_kafka(version: str = KAFKA_VERSION) -> Kafka:
     """Install Java and Kafka, unless they are in the cache already."""
     prefix = conda_prefix(*_JAVA_PACKAGES)
-    home = install_once(f"kafka-{KAFKA_VERSION}", lambda home: _fetch_jars(prefix, home))
+    home = install_once(f"kafka-{version}", lambda home: _fetch_jars(prefix, home, version))
     return Kafka(prefix / "bin/java", home)
 
 
-def _fetch_jars(prefix: Path, home: Path) -> None:
+def _fetch_jars(prefix: Path, home: Path, version: str) -> None:
     work = home / "maven"
     work.mkdir()
     log = home / "install.log"
@@ -65,7 +65,7 @@ def _fetch_jars(prefix: Path, home: Path) -> None:
         "-Djavax.net.ssl.trustStorePassword=changeit",
         f"-Dmaven.repo.local={work / 'repository'}",
         "-Daether.dependencyCollector.impl=bf",  # fetches POMs in parallel
-        f"-Dkafka.version={KAFKA_VERSION}",
+        f"-Dkafka.version={version}",
         f"-DoutputDirectory={home / 'libs'}",
         "-DincludeScope=runtime",
         _COPY_JARS,
@@ -82,7 +82,7 @@ def _fetch_jars(prefix: Path, home: Path) -> None:
                 end(child, grace=2)
             if child.returncode:
                 raise UserError(
-                    f"Maven could not fetch Kafka {KAFKA_VERSION} (see {log}); check the network, "
+                    f"Maven could not fetch Kafka {version} (see {log}); check the network, "
                     "name your mirror or proxy in ~/.m2/settings.xml, or use your own broker with --broker"
                 )
     shutil.rmtree(work)

@@ -15,7 +15,7 @@ from typing import Self
 
 from streams.errors import UserError
 from streams.local.children import end, spawn
-from streams.local.jars import Kafka, install_kafka
+from streams.local.jars import KAFKA_VERSION, Kafka, install_kafka
 
 LOOPBACK = "127.0.0.1"
 _START_SECONDS = 180
@@ -32,6 +32,8 @@ _PROPERTIES = {
     "offsets.topic.replication.factor": "1",
     "transaction.state.log.replication.factor": "1",
     "transaction.state.log.min.isr": "1",
+    # A lone broker has no replica to recover from, so it syncs each batch to disk before it acknowledges it.
+    "log.flush.interval.messages": "1",
     # The rest shortens the start and keeps a small machine's memory and CPU for kubefold.
     "offsets.topic.num.partitions": "2",
     "transaction.state.log.num.partitions": "2",
@@ -75,6 +77,8 @@ class Broker:
     are named CLIENT and CONTROLLER. `format_options` go to Kafka's storage tool when `data_dir` is new.
     """
 
+    version = KAFKA_VERSION
+
     def __init__(
         self,
         data_dir: Path,
@@ -114,7 +118,7 @@ class Broker:
         with ExitStack() as cleanup:
             self._lock_data_dir(cleanup)
             self.port = _available_port(self.host, self.port)
-            kafka = install_kafka()
+            kafka = install_kafka(self.version)
             self._write_config()
             if not (self._storage / "meta.properties").exists():
                 self._format_storage(kafka)

@@ -1,29 +1,29 @@
-"""Credentials and TLS for an API server. This is all that the `kubernetes` package is used for."""
+"""Credentials and TLS for an API server. Reading a kubeconfig is all that the `kubernetes` package is used for."""
 
-import logging
 import os
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 import urllib3
 import yaml
 from kubernetes.client import Configuration
-from kubernetes.client.rest import RESTClientObject
+from kubernetes.client.rest import tcp_keepalive_socket_options
 from kubernetes.config import ConfigException, kube_config, load_incluster_config
 
 from streams.errors import UserError
-
-_loading = threading.Lock()
+from streams.proxies import pool_through, proxy_of_environment
+from streams.tls import client_context
+from streams.watch.credential_plugin import Credential, Plugin, PluginFailed
 
 
 class Credentials:
     """One reading of the kubeconfig, or of the Pod's service account."""
 
-    def __init__(self, kubeconfig: str | None, context: str | None) -> None:
+    def __init__(self, kubeconfig: str | None, context: str | None, *, first: bool = True) -> None:
         self._kubeconfig = kubeconfig
         paths = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
         exists = any(Path(path).expanduser().exists() for path in paths.split(os.pathsep) if path)
@@ -32,13 +32,16 @@ class Credentials:
             raise UserError(f"there is no kubeconfig at {paths}: name one with --kubeconfig")
         self.source = "the Pod's service account" if in_pod else f"the kubeconfig {paths}"
         self._remedy = "set automountServiceAccountToken" if in_pod else "check --kubeconfig and --context"
-        self._context = None
+        self._context: str | None = None
+        self._plugin: Plugin | None = None
+        self._proxy: str | None = None
+        self._certificate = ""  # the plugin's, which `pool` presents
         self._configuration = configuration = Configuration(host="")
         with self._explaining():
             if in_pod:
                 load_incluster_config(configuration)
             else:
-                self._context = _load_kubeconfig(paths, context, configuration)
+                self._load_kubeconfig(paths, context, first)
             self.server: str = configuration.host
             address = urllib3.util.parse_url(self.server)
             if address.scheme not in ("http", "https") or not address.host:
@@ -48,56 +51,78 @@ class Credentials:
             # A public certificate says nothing about the cluster, so there the address stands in for the CA.
             trusted = b"".join(Path(authority).read_bytes().split()) if authority else self.server.encode()
             self.fingerprint = sha256(trusted).hexdigest()
-            configuration.keep_alive = True
-            configuration.connection_pool_maxsize = 256
-            self.pool: urllib3.PoolManager = RESTClientObject(configuration).pool_manager
+            self.pool = self._new_pool(configuration.cert_file, configuration.key_file)
 
     def reloaded(self) -> "Credentials":
         """Of the same context, even if the kubeconfig's current one has been switched since."""
-        return Credentials(self._kubeconfig, self._context)
+        return Credentials(self._kubeconfig, self._context, first=False)
 
     def headers(self) -> dict[str, str]:
-        """Renews a token that is known to expire."""
+        """Renews a token or certificate that has expired, so call it before taking `pool`."""
         with self._explaining():
-            token = (self._configuration.get_api_key_with_prefix("BearerToken") or "").strip()
+            if self._plugin:
+                credential = self._plugin.credential()
+                self._present(credential)
+                token = credential.token and f"Bearer {credential.token}".strip()
+            else:
+                token = (self._configuration.get_api_key_with_prefix("BearerToken") or "").strip()
             if not (token.isascii() and token.isprintable()):
                 raise ConfigException("the token has a line break or an unusual character in it")
         headers = {"Accept": "application/json", "User-Agent": "kubefold"}
         return headers | {"Authorization": token} if token else headers
 
+    def _load_kubeconfig(self, paths: str, context: str | None, first: bool) -> None:
+        loader = _Loader(kube_config.KubeConfigMerger(paths).config, active_context=context, config_base_path=None)
+        loader.load_and_set(self._configuration)
+        self._context, cluster = str(loader.current_context["name"]), loader._cluster.value
+        self._proxy = cluster.get("proxy-url")
+        if user := loader.user_with_plugin:
+            self._plugin = Plugin(user["exec"].value, cluster, loader._get_base_path(user.path), first=first)
+
+    def _present(self, credential: Credential) -> None:
+        if credential.client_certificate_data != self._certificate:
+            with NamedTemporaryFile("w") as file:  # Python loads a certificate only from a file.
+                file.write(f"{credential.client_certificate_data}\n{credential.client_key_data}")
+                file.flush()
+                self.pool = self._new_pool(file.name if credential.client_certificate_data else None, None)
+            self._certificate = credential.client_certificate_data
+
+    def _new_pool(self, cert_file: str | None, key_file: str | None) -> urllib3.PoolManager:
+        configuration = self._configuration
+        return pool_through(
+            self._proxy or proxy_of_environment(self.server),
+            ssl_context=client_context(configuration.ssl_ca_cert, cert_file, key_file, verify=configuration.verify_ssl),
+            server_hostname=configuration.tls_server_name,
+            socket_options=tcp_keepalive_socket_options(),
+            maxsize=256,
+        )
+
     @contextmanager
     def _explaining(self) -> Iterator[None]:
-        # When a credential plugin fails, the library only tells the root logger, and goes on as anonymous.
-        complaints: list[str] = []
-
-        def overhear(record: logging.LogRecord) -> bool:
-            if record.module == "kube_config":
-                complaints.append(record.getMessage())
-            return record.module != "kube_config"
-
-        with _loading:
-            logging.root.addFilter(overhear)
-            try:
-                yield
-            except Exception as error:  # It checks no types, so a malformed file can raise anything.
-                raise UserError(f"cannot use {self.source} ({_cause(error)}): {self._remedy}") from None
-            finally:
-                logging.root.removeFilter(overhear)
-        if complaints:
-            cause = " ".join(complaints[0].split())[:300]
-            raise UserError(f"the credential plugin in {self.source} failed ({cause}): install it, or log in again")
+        try:
+            yield
+        except PluginFailed as error:
+            cause = " ".join(str(error).split())[:300].rstrip(".")
+            raise UserError(
+                f"the credential plugin in {self.source} failed ({cause}): install it, or log in again"
+            ) from None
+        except Exception as error:  # The library checks no types, so a malformed file can raise anything.
+            raise UserError(f"cannot use {self.source} ({_cause(error)}): {self._remedy}") from None
 
 
-def _load_kubeconfig(paths: str, context: str | None, configuration: Any) -> str:
-    merged = kube_config.KubeConfigMerger(paths).config
-    loader = kube_config.KubeConfigLoader(merged, active_context=context, config_base_path=None)
-    loader.load_and_set(configuration)
-    return str(loader.current_context["name"])
+class _Loader(kube_config.KubeConfigLoader):  # type: ignore[misc]
+    """Leaves a credential plugin for `Plugin` to run."""
+
+    user_with_plugin: Any = None
+
+    def _load_from_exec_plugin(self) -> bool:
+        self.user_with_plugin = self._user if self._user.safe_get("exec") else None
+        return self.user_with_plugin is not None
 
 
 def _cause(error: Exception) -> str:
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         return f"line {error.problem_mark.line + 1} is not YAML"  # The full message quotes the line, token and all.
-    if isinstance(error, ConfigException | OSError | ImportError):
+    if isinstance(error, ConfigException | OSError):
         return str(error).removeprefix("Invalid kube-config file. ").rstrip(".")
     return "it is not a well-formed kubeconfig"

@@ -9,6 +9,7 @@ from pathlib import Path
 import urllib3
 
 from streams.systems.sampled.targets import is_private
+from streams.tls import client_context
 
 _HEADERS = {"Accept": "text/plain;version=0.0.4,*/*;q=0.1", "Accept-Encoding": "gzip", "User-Agent": "kubefold"}
 
@@ -68,17 +69,15 @@ def _authorization(token_file: str) -> dict[str, str]:
 
 
 def _tls(access: Access) -> ssl.SSLContext:
-    reading = access.ca_file
     try:
-        context = ssl.create_default_context(cafile=access.ca_file or None)
-        if reading := access.cert_file:
-            # Without a password, OpenSSL would ask for one on the terminal.
-            context.load_cert_chain(access.cert_file, access.key_file or None, password="")
+        context = client_context(
+            access.ca_file, access.cert_file, access.key_file, verify=not access.insecure_skip_verify
+        )
     except OSError as error:
-        raise ScrapeFailed(f"cannot load the certificate {reading}: {error.strerror}") from None
+        files = " or ".join(filter(None, (access.ca_file, access.cert_file)))
+        raise ScrapeFailed(f"cannot load the certificate {files}: {error.strerror}") from None
     if access.insecure_skip_verify:
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     return context
 
 

@@ -6,6 +6,7 @@ import logging
 import os
 import socket
 import ssl
+import sys
 import threading
 from base64 import b64decode
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
@@ -19,8 +20,11 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.aiohttp import make_aiohttp_handler
 
 from streams.errors import UserError
+from streams.tls import ServerCertificate
 
 log = logging.getLogger(__name__)
+
+STALL_SECONDS = 10
 
 NotReady = Callable[[], str | None]
 """Gives the reason why the process is not ready, or None if it is."""
@@ -43,22 +47,29 @@ class Endpoint:
 def open_endpoint(
     address: tuple[str, int], cert_file: Path | None = None, key_file: Path | None = None, token: str | None = None
 ) -> Endpoint:
-    tls = None
-    if cert_file:
-        tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-        try:
-            tls.load_cert_chain(cert_file, key_file)
-        except OSError as error:
-            raise UserError(
-                f"cannot load the certificate {cert_file} and its key ({error}): both must be PEM"
-            ) from None
+    try:
+        tls = ServerCertificate(cert_file, key_file).context if cert_file else None
+    except OSError as error:
+        raise UserError(f"cannot load the certificate {cert_file} and its key ({error}): both must be PEM") from None
     host, port = address
     try:
-        listener = socket.create_server(address, family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = _listen(host, port)
     except OSError as error:
         cause = os.strerror(error.errno).lower() if error.errno and error.errno > 0 else "no such host"
         raise UserError(f"cannot listen on {host}:{port}: {cause}; choose another address with --listen") from None
     return Endpoint(listener, tls, token)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """`::` is every address, of both families or of the one that this machine has."""
+    if host == "::" and not socket.has_dualstack_ipv6():
+        host = "0.0.0.0"
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    listener = socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
+    if sys.platform == "linux":
+        # Connections inherit this. The kernel ends one whose client takes no data, and its answer is let go.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(STALL_SECONDS * 1000))
+    return listener
 
 
 def process_registry() -> CollectorRegistry:
@@ -120,7 +131,7 @@ async def _log_failures(request: web.Request, handler: Handler) -> web.StreamRes
     """aiohttp's own log is off, since it quotes malformed requests, tokens and all."""
     try:
         return await handler(request)
-    except web.HTTPException:
+    except (web.HTTPException, ConnectionError):
         raise
     except Exception:
         log.exception("could not answer %s", request.path)

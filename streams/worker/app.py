@@ -9,9 +9,13 @@
 A table holds, for each partition that this worker owns, checkpoints and totals (see changelog.py).
 """
 
+from typing import Any
+
 import faust
+import faust.auth
 
 from streams.kafka.connection import Connection
+from streams.kafka.oauth import AsyncTokens
 from streams.kafka.workers import Generation
 from streams.sequence.partitions import PARTITIONS
 from streams.worker.faust_internals import App
@@ -19,17 +23,21 @@ from streams.worker.faust_internals import App
 
 def new_app(connection: Connection, generation: Generation) -> App:
     context = connection.ssl_context()
-    credentials = connection.sasl_mechanism and faust.SASLCredentials(
-        username=connection.username,
-        password=connection.password,
-        mechanism=connection.sasl_mechanism,
-        ssl_context=context,
-    )
+    credentials: Any = context
+    if connection.oauth:
+        credentials = faust.auth.OAuthCredentials(oauth_cb=AsyncTokens(connection.oauth), ssl_context=context)
+    elif connection.sasl_mechanism:
+        credentials = faust.SASLCredentials(
+            username=connection.username,
+            password=connection.password,
+            mechanism=connection.sasl_mechanism,
+            ssl_context=context,
+        )
     return App(
         # Each generation is a consumer group of its own, so old and new rules never share a partition's state.
         f"{connection.layout.group_prefix}{generation}",
         broker=[f"kafka://{server}" for server in connection.broker.split(",")],
-        broker_credentials=credentials or context,
+        broker_credentials=credentials,
         broker_client_id="kubefold",
         # The least that a broker allows by default. A needless rebalance costs time, never a wrong number.
         broker_session_timeout=6,

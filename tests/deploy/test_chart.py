@@ -88,6 +88,9 @@ def test_rights_are_those_that_config_rbac_prints(kubefold, tmp_path, watcher, c
     [
         ({"kafka": {}}, "set kafka.broker"),
         ({"kafka": {"broker": "kafka:9092", "sasl": {"username": "me"}}}, "needs kafka.sasl.passwordSecret"),
+        ({"kafka": {"broker": "kafka:9092", "sasl": {"mechanism": "OAUTHBEARER"}}}, "or kafka.sasl.tokenFile"),
+        ({"ingress": {"enabled": True}}, "set ingress.host"),
+        ({"image": {"digest": "latest"}}, "/image/digest"),
         ({"watcher": {"systems": ["kueu"]}}, "/watcher/systems/0"),
         ({"replaceControllerMetric": True}, "replaceControllerMetric"),
         ({"config": {"a": "spec: ["}}, "config.a is not a YAML map"),
@@ -108,6 +111,21 @@ def test_a_changed_config_replaces_pods_but_only_when_the_new_are_ready():
         assert old["template"]["metadata"]["annotations"] != new["template"]["metadata"]["annotations"]
         assert new["strategy"]["rollingUpdate"]["maxUnavailable"] == 0
         assert new["template"]["spec"]["terminationGracePeriodSeconds"] >= 30
+
+
+def test_common_labels_are_everywhere_and_change_no_selector():
+    labels = {"team": "ml", "release": "other", "app.kubernetes.io/name": "other"}
+    manifests = render(commonLabels=labels, prometheusOperator=OPERATOR, worker={"podLabels": {"team": "ml"}})
+    pods = [each["spec"]["template"] for each in manifests if each["kind"] == "Deployment"]
+    for each in *manifests, *pods:
+        assert each["metadata"]["labels"].items() >= {"team": "ml", "app.kubernetes.io/name": "kubefold"}.items()
+    assert only(manifests, "ScrapeConfig")["metadata"]["labels"]["release"] == "kube-prometheus-stack"
+
+
+@pytest.mark.parametrize("own", [[], [{"name": "mine", "mountPath": "/tmp"}]])
+def test_a_pod_has_one_writable_tmp(own):
+    (container,) = pod_of(render(worker={"volumeMounts": own}), "worker")["containers"]
+    assert [each.get("readOnly") for each in container["volumeMounts"] if each["mountPath"] == "/tmp"] == [None]
 
 
 def test_with_a_token_of_the_user_rendering_is_repeatable():

@@ -50,6 +50,7 @@ def release(cluster, crds, tmp_path):
         done = helm("upgrade", "--install", name, CHART, *where, **values)
         assert (done.returncode, done.stderr) == (0, "")
         kinds = "deployments,secrets,poddisruptionbudgets,scrapeconfigs,podmonitors,prometheusrules"
+        kinds += ",services,ingresses,networkpolicies"
         return json.loads(cluster.kubectl("get", kinds, f"--namespace={name}", "--output=json"))["items"]
 
     def secret(secret_name, data):
@@ -75,6 +76,26 @@ def test_the_api_server_admits_the_pods_and_an_upgrade_keeps_the_token(cluster, 
     assert only(first, "Secret", "-token")["data"] == only(second, "Secret", "-token")["data"]
     assert only(first, "Deployment", "-worker")["spec"] == only(second, "Deployment", "-worker")["spec"]
     assert only(second, "PodDisruptionBudget", "-watcher")["spec"]["maxUnavailable"] == 1
+
+
+def test_the_api_server_takes_a_digest_an_ingress_and_a_network_policy(release):
+    digest, peer = "sha256:" + "0" * 64, {"namespaceSelector": {"matchLabels": {"role": "prometheus"}}}
+    installed = release.upgrade(
+        image={"digest": digest},
+        service={"annotations": {"example.com/internal": "true"}},
+        ingress={"enabled": True, "host": "gpus.example.com", "tlsSecret": "gpus", "className": "inside"},
+        networkPolicy={"enabled": True, "from": [peer], "egress": [{"ports": [{"port": 9093}]}]},
+    )
+    assert pod_of(installed, "worker")["containers"][0]["image"].endswith(f"@{digest}")
+    service, ingress, policy = (only(installed, kind) for kind in ("Service", "Ingress", "NetworkPolicy"))
+    assert service["metadata"]["annotations"]["example.com/internal"] == "true"
+    (path,) = ingress["spec"]["rules"][0]["http"]["paths"]
+    assert path["backend"]["service"] == {"name": service["metadata"]["name"], "port": {"name": "web"}}
+    assert ingress["spec"]["tls"] == [{"hosts": ["gpus.example.com"], "secretName": "gpus"}]
+    own = {"podSelector": policy["spec"]["podSelector"]}
+    assert own["podSelector"]["matchLabels"].items() <= service["spec"]["selector"].items()
+    assert policy["spec"]["ingress"] == [{"from": [own, peer], "ports": [{"port": "web", "protocol": "TCP"}]}]
+    assert policy["spec"]["policyTypes"] == ["Ingress", "Egress"]
 
 
 def test_the_pods_carry_a_change_from_the_cluster_to_prometheus(cluster, release, secured, kubefold, prefix, tmp_path):

@@ -11,7 +11,7 @@ from kafka.admin import NewTopic
 
 from streams.errors import UserError
 from streams.local.kafka import Broker
-from tests.support import free_port
+from tests.support import eventually, free_port
 
 
 def listening_hosts(pid):
@@ -27,7 +27,8 @@ def listening_hosts(pid):
 
 @pytest.fixture(scope="module")
 def broker(tmp_path_factory):
-    with Broker(tmp_path_factory.mktemp("broker") / "données 🗂 a\\b") as broker:
+    properties = {"log.flush.offset.checkpoint.interval.ms": "200", "log.initial.task.delay.ms": "200"}
+    with Broker(tmp_path_factory.mktemp("broker") / "données 🗂 a\\b", properties=properties) as broker:
         yield broker
 
 
@@ -51,6 +52,17 @@ def test_data_survives_a_restart_on_another_port(broker, prefix, ending):
         consumer.assign([TopicPartition(prefix, 0)])
         consumer.seek(TopicPartition(prefix, 0), 0)
         assert next(consumer).value == b"kept"
+
+
+def test_what_is_acknowledged_is_synced_to_disk(broker, prefix):
+    """A partition's recovery point is the offset up to which Kafka has synced it, and so what a power cut leaves."""
+    with closing(KafkaAdminClient(bootstrap_servers=broker.address)) as admin:
+        admin.create_topics([NewTopic(prefix, 1, 1)])
+    with closing(KafkaProducer(bootstrap_servers=broker.address)) as producer:
+        for _ in range(3):
+            producer.send(prefix, b"kept").get(30)
+    points = broker.data_dir / "storage/recovery-point-offset-checkpoint"
+    eventually(lambda: f"{prefix} 0 3" in points.read_text().splitlines(), timeout=20)
 
 
 def test_a_port_in_use_is_refused(broker, tmp_path):

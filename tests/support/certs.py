@@ -54,12 +54,8 @@ class Authority:
             not_valid_before=now - timedelta(hours=1),
             not_valid_after=now + timedelta(days=7),
         )
-        # Python 3.13 verifies strictly, and wants both key identifiers.
-        for extension in (
-            x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
-            x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key()),
-            *extensions,
-        ):
+        # As on older clusters, there are no key identifiers. kubectl accepts that, and Python 3.13 by default does not.
+        for extension in extensions:
             builder = builder.add_extension(extension, critical=isinstance(extension, x509.BasicConstraints))
         path = self.directory / f"{name}.crt"
         path.write_bytes(builder.sign(self._key, hashes.SHA256()).public_bytes(Encoding.PEM))

@@ -20,7 +20,7 @@ from tests.support.tools import tool
 
 CHART = ROOT / "deploy/helm/kubefold"
 REQUIRED_VALUES = "--set=image.repository=registry.example/kubefold"
-LISTEN = "0.0.0.0:6066"
+LISTEN = "0.0.0.0:6066", "[::]:6066"  # of Compose, and of the chart
 
 
 def helm(*args, **values):
@@ -59,7 +59,7 @@ class Containers:
         self._processes = []
 
     def start(self, args, environment):
-        assert environment["KUBEFOLD_LISTEN"] == LISTEN
+        assert environment["KUBEFOLD_LISTEN"] in LISTEN
         address = f"127.0.0.1:{free_port()}"
         local = {"KUBEFOLD_LISTEN": address, "HOME": self.disk, "TMPDIR": self.disk, "PATH": os.defpath}
         process = Process(
@@ -102,6 +102,8 @@ def wait_until_ready(process, path="/readyz", ca=None):
 
 
 def _files(volume, read):
+    if "emptyDir" in volume:
+        return {}
     if "configMap" in volume:
         return read("ConfigMap", volume["configMap"]["name"])
     secrets = [source["secret"] for source in volume["projected"]["sources"]]

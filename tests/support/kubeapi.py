@@ -15,6 +15,8 @@ A refusal raises ApiError, with `.status`. One client may be used from several t
 import orjson
 import urllib3
 
+from streams.tls import client_context
+
 
 class ApiError(AssertionError):
     """An AssertionError, so that `eventually` retries it."""
@@ -34,7 +36,9 @@ class KubeApi:
         self.url = url
         self.ca = ca
         self.token = token
-        self._http = urllib3.connection_from_url(url, ca_certs=str(ca), maxsize=16, retries=False, timeout=60)
+        self._http = urllib3.connection_from_url(
+            url, ssl_context=client_context(ca), maxsize=16, retries=False, timeout=60
+        )
         self._resources = {}
 
     def create(self, obj):

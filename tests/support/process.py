@@ -21,6 +21,7 @@ from pathlib import Path
 import urllib3
 
 from streams.local.children import end, spawn
+from streams.tls import client_context
 
 ROOT = Path(__file__).parents[2]
 
@@ -70,7 +71,7 @@ def eventually(check, timeout=60, interval=0.1):
 
 def scrape(url, headers=None, ca=None, timeout=30):
     """The body of a 200 answer, as text. Anything else fails in a way that `eventually` retries."""
-    with urllib3.PoolManager(ca_certs=ca and str(ca), retries=False, timeout=timeout) as http:
+    with urllib3.PoolManager(ssl_context=ca and client_context(ca), retries=False, timeout=timeout) as http:
         try:
             response = http.request("GET", url, headers=headers)
         except urllib3.exceptions.HTTPError as error:
@@ -166,7 +167,8 @@ class Kubefold:
     The user's own kubeconfig, data directory and KUBEFOLD_ settings are out of its sight.
     """
 
-    def __init__(self, directory):
+    def __init__(self, directory, python=sys.executable):
+        self.python = python
         self.directory = Path(directory)
         self.directory.mkdir(parents=True, exist_ok=True)
         self.processes = []
@@ -205,7 +207,7 @@ class Kubefold:
             process.kill()
 
     def _command(self, args):
-        return [sys.executable, "-m", "streams", *map(str, args)]
+        return [self.python, "-m", "streams", *map(str, args)]
 
     def _environment(self, env):
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("KUBEFOLD_", "KUBERNETES_"))}

@@ -39,6 +39,7 @@ class SecuredKafka(Broker):
         plain_users = " ".join(f'user_{user}="{PASSWORD}"' for user in USERS)
         plain = f"{_MODULES}.plain.PlainLoginModule required {plain_users};"
         scram = f"{_MODULES}.scram.ScramLoginModule required;"
+        oauth = f'{_MODULES}.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";'
         super().__init__(
             directory / "broker",
             port=int(self.listeners["CLIENT"].rpartition(":")[2]),
@@ -54,7 +55,10 @@ class SecuredKafka(Broker):
                 "ssl.truststore.type": "PEM",
                 "ssl.truststore.location": str(self.authority.ca),
                 "listener.name.mutual.ssl.client.auth": "required",
-                "listener.name.sasl.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+                "listener.name.sasl.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
+                # Kafka's own validator of unsigned tokens. It checks their expiry, and ends a session with its token.
+                "listener.name.sasl.oauthbearer.sasl.jaas.config": oauth,
+                "listener.name.sasl.oauthbearer.connections.max.reauth.ms": "3600000",
                 "listener.name.sasl.plain.sasl.jaas.config": plain,
                 "listener.name.sasl.scram-sha-256.sasl.jaas.config": scram,
                 "listener.name.sasl.scram-sha-512.sasl.jaas.config": scram,

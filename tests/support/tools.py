@@ -8,10 +8,14 @@ import os
 import shlex
 import shutil
 import subprocess
+import tomllib
+from hashlib import sha256
 from pathlib import Path
 
 from streams.local.toolchain import conda_prefix, install_once
+from tests.support.process import ROOT
 
+NEWEST_PYTHON = "3.14"
 CONDA_PACKAGES = {
     "etcd": "etcd=3.4.16",
     "etcdctl": "etcd=3.4.16",
@@ -27,6 +31,20 @@ CONDA_PACKAGES = {
 
 def tool(name):
     return conda_prefix(CONDA_PACKAGES[name]) / "bin" / name
+
+
+def newest_python():
+    """The newest Python that is supported, with kubefold's dependencies at their pinned versions."""
+    wanted = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    constraints = ROOT / "constraints.txt"
+    digest = sha256(str(wanted).encode() + constraints.read_bytes()).hexdigest()[:12]
+
+    def build(home):
+        subprocess.run([conda_prefix(f"python={NEWEST_PYTHON}") / "bin/python", "-m", "venv", home], check=True)
+        install = [home / "bin/pip", "install", "--quiet", "--no-compile", "--constraint", constraints, *wanted]
+        subprocess.run(install, check=True)
+
+    return install_once(f"venv-{NEWEST_PYTHON}-{digest}", build) / "bin/python"
 
 
 def promtool():

@@ -3,6 +3,8 @@ image:
   repository: ""
   # By default the chart's appVersion.
   tag: ""
+  # sha256:..., to pin the image whatever the tag points to.
+  digest: ""
   pullPolicy: IfNotPresent
   # Names of Secrets.
   pullSecrets: []
@@ -27,8 +29,13 @@ kafka:
     passwordKey: password
     # By default the name of the Secret, which is how Strimzi names it.
     username: ""
-    # PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.
+    # PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER.
     mechanism: SCRAM-SHA-512
+    # For OAUTHBEARER: where to get tokens, with the username and password as client credentials.
+    tokenUrl: ""
+    scope: ""
+    # For OAUTHBEARER without a Secret: the path of a token that you mount, such as a projected ServiceAccount's.
+    tokenFile: ""
 
 # False: kueue_pending_workloads is served as kubefold_kueue_pending_workloads, and so on, so that sums do
 # not double in a Prometheus that also scrapes the controllers. The dashboards and alerts follow this setting.
@@ -97,6 +104,29 @@ worker:
   tolerations: []
   affinity: {}
   priorityClassName: ""
+
+# On every object and pod.
+commonLabels: {}
+
+service:
+  annotations: {}
+
+# For the page. It still needs the token, so give it TLS.
+ingress:
+  enabled: false
+  host: ""
+  className: ""
+  tlsSecret: ""
+  annotations: {}
+
+networkPolicy:
+  enabled: false
+  # Who may reach the web port, besides this release's pods. Name your Prometheus and your ingress controller.
+  from:
+    - podSelector: {}
+    - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}
+  # With no rule, all egress is allowed. Rules must let through DNS, Kafka and the API server.
+  egress: []
 
 rbac:
   # False if you grant the watcher's ServiceAccount what `kubefold config rbac` prints yourself.

@@ -3,7 +3,7 @@
 {{- $values := .root.Values -}}
 KUBEFOLD_BROKER: {{ required "set kafka.broker to Kafka's HOST:PORT" $values.kafka.broker | quote }}
 KUBEFOLD_TOPIC_PREFIX: {{ quote $values.kafka.topicPrefix }}
-KUBEFOLD_LISTEN: 0.0.0.0:6066
+KUBEFOLD_LISTEN: "[::]:6066"
 KUBEFOLD_LOG_FORMAT: {{ $values.logFormat }}
 KUBEFOLD_LOCAL_QUEUE_METRICS: {{ $values.localQueueMetrics }}
 KUBEFOLD_KUEUE_LABEL: {{ join "," $values.kueueLabels | quote }}
@@ -12,8 +12,17 @@ KUBEFOLD_KAFKA_TLS: {{ $values.kafka.tls.enabled }}
 {{- if .passwordSecret }}
 KUBEFOLD_KAFKA_SASL_MECHANISM: {{ .mechanism }}
 KUBEFOLD_KAFKA_USERNAME: {{ .username | default .passwordSecret | quote }}
+{{- if eq .mechanism "OAUTHBEARER" }}
+KUBEFOLD_KAFKA_OAUTH_TOKEN_URL: {{ required "set kafka.sasl.tokenUrl for OAUTHBEARER" .tokenUrl | quote }}
+KUBEFOLD_KAFKA_OAUTH_SCOPE: {{ quote .scope }}
+{{- end }}
 {{- else if .username }}
 {{- fail "kafka.sasl.username needs kafka.sasl.passwordSecret" }}
+{{- else if .tokenFile }}
+KUBEFOLD_KAFKA_SASL_MECHANISM: OAUTHBEARER
+KUBEFOLD_KAFKA_OAUTH_TOKEN_FILE: {{ quote .tokenFile }}
+{{- else if eq .mechanism "OAUTHBEARER" }}
+{{- fail "OAUTHBEARER needs kafka.sasl.passwordSecret or kafka.sasl.tokenFile" }}
 {{- end }}
 {{- end }}
 {{- range $option, $_ := include "kubefold.secrets" .root | fromYaml }}
@@ -65,6 +74,7 @@ app.kubernetes.io/component: {{ .component }}
 {{- $own := get $values .component -}}
 {{- $isWatcher := eq .component "watcher" -}}
 {{- $scheme := empty $values.web.tlsSecret | ternary "HTTP" "HTTPS" -}}
+{{- $hasOwnTmp := contains `"mountPath":"/tmp"` (toJson $own.volumeMounts) -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -81,11 +91,8 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "kubefold.labels" $root | nindent 8 }}
-        app.kubernetes.io/component: {{ .component }}
-        {{- with $own.podLabels }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+        {{- $selector := include "kubefold.componentSelector" . | fromYaml }}
+        {{- merge $selector $own.podLabels (include "kubefold.labels" $root | fromYaml) | toYaml | nindent 8 }}
       annotations:
         checksum/config: {{ toJson $values.config | sha256sum | quote }}
         {{- if not $values.web.tokenSecret }}
@@ -125,7 +132,7 @@ spec:
       containers:
         - name: {{ .component }}
           {{- $repository := required "set image.repository to where you pushed the image" $values.image.repository }}
-          image: "{{ $repository }}:{{ $values.image.tag | default $root.Chart.AppVersion }}"
+          image: "{{ $repository }}:{{ $values.image.tag | default $root.Chart.AppVersion }}{{ with $values.image.digest }}@{{ . }}{{ end }}"
           imagePullPolicy: {{ $values.image.pullPolicy }}
           args: [{{ .command }}]
           env:
@@ -167,6 +174,9 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: secrets, mountPath: /etc/kubefold/secrets, readOnly: true}
+            {{- if not $hasOwnTmp }}
+            - {name: kubefold-tmp, mountPath: /tmp}
+            {{- end }}
             {{- if $values.config }}
             - {name: config, mountPath: /etc/kubefold/config, readOnly: true}
             {{- end }}
@@ -183,6 +193,9 @@ spec:
                   name: {{ first $source | quote }}
                   items: [{key: {{ last $source | quote }}, path: {{ $option }}}]
               {{- end }}
+        {{- if not $hasOwnTmp }}
+        - {name: kubefold-tmp, emptyDir: {}}
+        {{- end }}
         {{- if $values.config }}
         - name: config
           configMap: {name: {{ include "kubefold.name" $root }}-config}

@@ -8,11 +8,11 @@ app.kubernetes.io/name: kubefold
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
+{{/* commonLabels may replace any label but those that select pods. */}}
 {{- define "kubefold.labels" -}}
-{{ include "kubefold.selector" . }}
-app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
-app.kubernetes.io/managed-by: {{ .Release.Service }}
-helm.sh/chart: {{ print .Chart.Name "-" .Chart.Version | replace "+" "_" }}
+{{- $chart := print .Chart.Name "-" .Chart.Version | replace "+" "_" -}}
+{{- $standard := dict "app.kubernetes.io/version" .Chart.AppVersion "app.kubernetes.io/managed-by" .Release.Service "helm.sh/chart" $chart -}}
+{{ merge (include "kubefold.selector" . | fromYaml) .Values.commonLabels $standard | toYaml }}
 {{- end }}
 
 {{/* Takes the root, a suffix for the name, and optionally more labels. */}}
@@ -20,12 +20,13 @@ helm.sh/chart: {{ print .Chart.Name "-" .Chart.Version | replace "+" "_" }}
 {{- $root := first . -}}
 name: {{ include "kubefold.name" $root }}{{ index . 1 }}
 namespace: {{ $root.Release.Namespace | quote }}
+{{- $labels := include "kubefold.labels" $root | fromYaml }}
+{{- range slice . 2 }}
+{{- $labels = mergeOverwrite $labels . }}
+{{- end }}
 labels:
-  {{- include "kubefold.labels" $root | nindent 2 }}
-  {{- range slice . 2 }}
-  {{- range $key, $value := . }}
+  {{- range $key, $value := $labels }}
   {{ $key }}: {{ toString $value | quote }}
-  {{- end }}
   {{- end }}
 {{- end }}
 

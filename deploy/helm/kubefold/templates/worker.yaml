@@ -4,6 +4,9 @@ apiVersion: v1
 kind: Service
 metadata:
   {{- include "kubefold.metadata" (list . "") | nindent 2 }}
+  {{- with .Values.service.annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
 spec:
   selector:
     {{- include "kubefold.componentSelector" $worker | nindent 4 }}
