@@ -62,6 +62,9 @@ def test_run_gives_prometheus_the_right_numbers_and_keeps_them_across_a_restart(
         run.process.signal(signal.SIGINT)
         assert run.process.wait() == 0
         assert "Traceback" not in run.process.log()
+        # The archiver has had a last round, so the store answers while Kafka is down.
+        stored = kubefold.run("get", "workloads", "-n", "ml", "-o", "name", "--store", tmp_path / "data/store")
+        assert stored.stdout.split() == [f"workload.kueue.x-k8s.io/job-{number}" for number in range(3)]
         host, port = broker.split(":")
         with pytest.raises(ConnectionRefusedError):
             socket.create_connection((host, int(port)))

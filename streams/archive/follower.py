@@ -5,12 +5,14 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 
 import msgspec
+from prometheus_client import CollectorRegistry
 
+from streams.archive.settings import Settings
 from streams.archive.tail import topic_ids, unread
 from streams.archive.telemetry import Telemetry
+from streams.archive.trimmer import RulesCheck, Trimmer
 from streams.clock import now_ms
 from streams.kafka.admin import MissingTopic
 from streams.kafka.connection import Connection, KafkaUnavailable
@@ -52,12 +54,6 @@ def catch_up(
     draft.finish()
 
 
-@dataclass(frozen=True)
-class Settings:
-    interval: float  # in seconds
-    keep: int | None = None  # in milliseconds
-
-
 class _Stopped(Exception):
     pass
 
@@ -89,16 +85,39 @@ class Saver:
 
 
 class Archiver:
-    def __init__(self, connection: Connection, store: Store, settings: Settings, telemetry: Telemetry) -> None:
-        self._connection, self._store, self._settings, self._telemetry = connection, store, settings, telemetry
+    def __init__(
+        self,
+        connection: Connection,
+        url: str,
+        settings: Settings,
+        require_rules: RulesCheck,
+        registry: CollectorRegistry,
+    ) -> None:
+        self._connection, self._store, self._telemetry = connection, Store(url), Telemetry(registry)
+        self._interval, self._keep = settings.interval / 1000, settings.keep
+        self._trimmer = None
+        if settings.keep_in_kafka:
+            self._trimmer = Trimmer(connection, url, settings.keep_in_kafka, require_rules)
         self._unready: str | None = "the store has not caught up with Kafka yet"
+        self._last_failure = ""
 
     def not_ready(self) -> str | None:
         """Once there is a store to answer questions from, an outage of Kafka is left to the alerts."""
         return self._unready
 
     def run(self, rules: Rules, stop: threading.Event) -> None:
-        """Until `stop` is set. After a failure it begins again from the newest manifest, as a new process would."""
+        """Until `stop` is set. A long trim has a thread of its own, so that the store does not fall behind."""
+        done = threading.Event()
+        if self._trimmer:
+            arguments = rules, self._telemetry, self._interval, done
+            threading.Thread(target=self._trimmer.run, args=arguments, name="trim", daemon=True).start()
+        try:
+            self._persist(rules, stop)
+        finally:
+            done.set()
+
+    def _persist(self, rules: Rules, stop: threading.Event) -> None:
+        """After a failure it begins again from the newest manifest, as a new process would."""
         while not stop.is_set():
             try:
                 self._follow(rules, stop)
@@ -108,12 +127,14 @@ class Archiver:
                 log.warning("another archiver is writing to %s: standing by", self._store.url)
                 self._stand_by(stop)
             except PASSING_FAILURES as error:
-                log.warning("%s; trying again", error)
+                log.log(
+                    logging.DEBUG if str(error) == self._last_failure else logging.WARNING, "%s; trying again", error
+                )
+                self._last_failure = str(error)
                 self._telemetry.failures.inc()
                 with suppress(StoreUnavailable):
-                    if self._store.newest_number():
-                        self._unready = None
-                stop.wait(min(_RETRY_SECONDS, self._settings.interval))
+                    self._unready = None if self._store.newest_number() else str(error)
+                stop.wait(min(_RETRY_SECONDS, self._interval))
 
     def _follow(self, rules: Rules, stop: threading.Event) -> None:
         def give_up_if_stopped(_: int) -> None:
@@ -128,7 +149,7 @@ class Archiver:
         with KafkaLog(self._connection) as kafka:  # Before the costly part, in case Kafka is down.
             topic_ids(kafka, manifest, self._store.url)
         with opened(self._store, manifest) as contents:
-            saver = Saver(contents, self._settings.keep)
+            saver = Saver(contents, self._keep)
             draft = Draft(contents, rules, advance=give_up_if_stopped)
             log.info("archiving to %s", self._store.url)
             while True:
@@ -136,19 +157,19 @@ class Archiver:
                 catch_up(draft, self._connection, advance, saver.commit)
                 saver.commit()
                 self._telemetry.caught_up(began, manifest)
-                self._unready = None
+                self._unready, self._last_failure = None, ""
                 if is_last:
                     return
                 saver.tidy(draft, rules)
                 # One more round after the signal, since a private Kafka stops too, and leaves only the store to ask.
-                is_last = stop.wait(max(0, began + self._settings.interval - time.time()))
+                is_last = stop.wait(max(0, began + self._interval - time.time()))
 
     def _stand_by(self, stop: threading.Event) -> None:
         """For as long as the other one goes on writing."""
         self._unready = None
         with suppress(StoreUnavailable):
             number = self._store.newest_number()
-            while not stop.wait(1.5 * self._settings.interval):
+            while not stop.wait(1.5 * self._interval):
                 number, before = self._store.newest_number(), number
                 if number == before:
                     return

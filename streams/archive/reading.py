@@ -1,5 +1,6 @@
 """A store as the source of a question. With a connection, the answer goes on past the store's end, up to now."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -13,12 +14,14 @@ from streams.rules import Rules
 from streams.sequence.changes import Change, Gap
 from streams.sequence.partitions import Place, places_of
 from streams.sequence.records import Record
-from streams.store.changes import changes_of
 from streams.store.contents import Contents, opened
 from streams.store.log import StoredLog, Wanted
 from streams.store.manifest import Manifest
-from streams.store.questions import require_current_tables, with_views
+from streams.store.questions import narrow_changes, require_current_tables, with_views
 from streams.store.store import Store
+from streams.tables.changes import changes_of
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -39,9 +42,10 @@ class StoreSource:
 
     def changes_of(self, name: str) -> Iterator[Change | Gap]:
         with self._tables() as contents:
-            yield from changes_of(contents, name, self.cluster)
+            narrow_changes(contents, name)
+            yield from changes_of(with_views(contents, None, None, self.cluster, only=("changes", "gaps")), name)
 
-    def records(self, state_from: int | None, until: int | None) -> Iterator[Record]:
+    def records(self, state_from: int | None, until: int | None, *, every_system: bool = False) -> Iterator[Record]:
         """Partition after partition, as from Kafka. Snapshots stand for the time before `state_from`, if given."""
         with opened(self.store) as contents, ExitStack() as stack:
             stored, manifest = StoredLog(contents), contents.manifest
@@ -50,10 +54,20 @@ class StoreSource:
             if until is not None:
                 self._require_past(manifest, until)
             snapshots = {} if state_from is None else stored.snapshots(state_from, self.rules.digests)
+            if state_from is not None and any(
+                manifest.rules.get(name) != each for name, each in self.rules.digests.items()
+            ):
+                log.info("the archiver has another --config or release, so some of the log is folded from its start")
             tail = self._tail(stored, stack)
-            for place in places_of(self.rules.systems, self.cluster):
+            for place in places_of(self._systems(manifest, every_system), self.cluster):
                 yield from stored.records(place, Wanted(until, self.cluster), snapshots.get(place))
                 yield from (each for each in tail(place) if self.cluster in (None, each.cluster))
+
+    def _systems(self, manifest: Manifest, every_system: bool) -> list[str]:
+        unknown = sorted({system for system, _, _ in manifest.lives()} - self.rules.systems.keys())
+        if unknown and not every_system:
+            log.warning("the records of %s are left out: install the plug-in that folds them", ", ".join(unknown))
+        return [*self.rules.systems, *(unknown if every_system else ())]
 
     def _tail(self, stored: StoredLog, stack: ExitStack) -> Callable[[Place], Iterator[Record]]:
         if not self.connection:
@@ -63,7 +77,11 @@ class StoreSource:
 
         kafka = stack.enter_context(KafkaLog(self.connection))
         topic_ids(kafka, stored.manifest, self.store.url)
-        return lambda place: (record for batch in unread(kafka, stored, place) for record, _ in batch.records)
+        return lambda place: (
+            record
+            for batch in (unread(kafka, stored, place) if place in kafka.spans else ())
+            for record, _ in batch.records
+        )
 
     @contextmanager
     def _tables(self) -> Iterator[Contents]:

@@ -56,8 +56,8 @@ class Trimmer:
         while not stop.wait(pause):
             try:
                 removed = self.trim(rules)
-            except (UserError, OSError) as error:
-                log.error("cannot trim Kafka: %s", error)
+            except Exception as error:  # This thread must live to raise the alert.
+                log.error("cannot trim Kafka: %s", error, exc_info=not isinstance(error, UserError | OSError))
                 telemetry.trim_blocked.set(1)
                 pause = min(rarely, 2 * pause)
             else:

@@ -9,15 +9,15 @@ from pathlib import Path
 import click
 
 from streams.archive import importing
-from streams.archive.follower import Archiver, Saver, Settings, catch_up
-from streams.archive.telemetry import Telemetry
+from streams.archive.follower import Archiver, Saver, catch_up
+from streams.archive.settings import Settings
 from streams.archive.trimmer import Trimmer
 from streams.cli import options, serving, source
 from streams.cli.progress import progress
 from streams.cli.trim import require_workers_config
 from streams.errors import UserError
 from streams.kafka.connection import Connection
-from streams.local.together import Job, run_together
+from streams.local.together import run_together
 from streams.rules import Rules
 from streams.sequence.records import Record
 from streams.store.contents import opened
@@ -45,7 +45,7 @@ def archive(
     files: tuple[Path, ...],
     store: str,
     connection: Connection,
-    archiving: options.Archiving,
+    archiving: Settings,
     once: bool,
     new_log: bool,
     remake: bool,
@@ -87,7 +87,7 @@ def archive(
 def _update(
     store: Store,
     rules: Rules,
-    archiving: options.Archiving,
+    archiving: Settings,
     records: Callable[[], Iterator[Record]] | None,
     connection: Connection | None,
     *,
@@ -118,15 +118,8 @@ def _update(
     log.info("archived %d new records; %s has %d", total - before, store.url, total)
 
 
-def _follow(
-    connection: Connection, url: str, rules: Rules, archiving: options.Archiving, endpoint: Endpoint | None
-) -> None:
-    registry, interval = process_registry(), archiving.interval / 1000
-    telemetry = Telemetry(registry)
-    archiver = Archiver(connection, Store(url), Settings(interval, archiving.keep), telemetry)
-    jobs: list[Job] = [partial(archiver.run, rules)]
-    if archiving.keep_in_kafka:
-        trimmer = Trimmer(connection, url, archiving.keep_in_kafka, require_workers_config)
-        jobs.append(partial(trimmer.run, rules, telemetry, interval))
+def _follow(connection: Connection, url: str, rules: Rules, archiving: Settings, endpoint: Endpoint | None) -> None:
+    registry = process_registry()
+    archiver = Archiver(connection, url, archiving, require_workers_config, registry)
     with serving_in_background(endpoint, registry, archiver.not_ready) if endpoint else nullcontext():
-        run_together(jobs, serving.stop_on_signals())
+        run_together([partial(archiver.run, rules)], serving.stop_on_signals())

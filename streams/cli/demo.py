@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from streams.cli import options, page, serving
+from streams.cli.archiving import Wishes, wishes
 from streams.cli.logs import same_logging
 from streams.errors import UserError
 
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from streams.kafka.connection import Connection
     from streams.rules import Rules
     from streams.web.server import Endpoint
-    from streams.worker.worker import Worker
 
 log = logging.getLogger(__name__)
 
@@ -50,11 +50,12 @@ def _no_port_for_a_feed(command: Callable[..., None]) -> Callable[..., None]:
 @serving.web()
 @options.rules
 @options.export
+@wishes
 @click.option(
     "--data-dir",
     type=click.Path(file_okay=False, path_type=Path),
     show_default="a temporary folder",
-    help="Where the private Kafka keeps its log.",
+    help="For the log of the private Kafka, and the store.",
 )
 @click.option("--feed-only", is_flag=True, help="Only publish to --broker, for workers that run elsewhere.")
 def demo(
@@ -62,6 +63,7 @@ def demo(
     endpoint: "Endpoint | None",
     rules: "Rules",
     export: "Export",
+    archiving: Wishes,
     data_dir: Path | None,
     feed_only: bool,
 ) -> None:
@@ -76,7 +78,7 @@ def demo(
     from streams.worker.worker import Worker
 
     with ExitStack() as stack:
-        if not (data_dir or connection.broker):  # With a broker it must run on a read-only file system.
+        if not (data_dir or feed_only):
             data_dir = Path(stack.enter_context(TemporaryDirectory(prefix="kubefold-demo-")))
         connection, jobs = stack.enter_context(private_kafka_unless_named(connection, data_dir or Path()))
         feed = DemoPublisher(connection, rules.systems)
@@ -87,23 +89,30 @@ def demo(
             log.info("publishing simulated activity as it happens")
         else:
             assert endpoint
-            worker = Worker(connection, rules, export, same_logging())
-            jobs.append(partial(worker.run, endpoint, process_registry(), page.beside(worker, endpoint, export)))
-            jobs.append(partial(_announce, worker, _welcome(endpoint.url, connection)))
+            worker, registry = Worker(connection, rules, export, same_logging()), process_registry()
+            readiness, store = [worker.follower.not_ready], None
+            if archiver := archiving.archiver(connection, data_dir or Path()):
+                store = archiver.orders.store
+                registry.register(archiver)
+                readiness.append(archiver.not_ready)
+                jobs.append(partial(archiver.run, rules))
+            jobs.append(partial(worker.run, endpoint, registry, page.beside(worker, endpoint, export)))
+            jobs.append(partial(_announce, readiness, _welcome(endpoint.url, connection, store)))
         run_together(jobs, serving.stop_on_signals())
 
 
-def _announce(worker: "Worker", text: str, stop: threading.Event) -> None:
-    while worker.follower.not_ready():
+def _announce(readiness: list[Callable[[], str | None]], text: str, stop: threading.Event) -> None:
+    while any(not_ready() for not_ready in readiness):
         if stop.wait(0.1):
             return
     click.echo(text)
     stop.wait()
 
 
-def _welcome(url: str, connection: "Connection") -> str:
+def _welcome(url: str, connection: "Connection", store: str | None) -> str:
     prefix = connection.layout.prefix
-    source = shlex.join(["--broker", connection.broker, *(["--topic-prefix", prefix] if prefix != "kubefold" else [])])
+    kafka = ["--broker", connection.broker, *(["--topic-prefix", prefix] if prefix != "kubefold" else [])]
+    source = shlex.join(["--store", store] if store else kafka)
     # After `make demo`, the command is in a virtual environment that is not on the PATH.
     program = "kubefold" if shutil.which("kubefold") else shlex.quote(str(Path(sys.executable).with_name("kubefold")))
     return (

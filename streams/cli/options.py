@@ -4,11 +4,12 @@ import re
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import click
 import platformdirs
 
+from streams.archive.settings import Settings as ArchiveSettings
 from streams.cli.logs import configure_logging
 from streams.cli.times import DURATION
 from streams.errors import UserError
@@ -272,7 +273,7 @@ data_dir = click.option(
     default=lambda: platformdirs.user_data_path("kubefold"),
     show_default="the user's data folder",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Where the private Kafka keeps its log. A worker stores nothing on disk.",
+    help="For the log of the private Kafka and, under `run`, the store. A worker keeps nothing on disk.",
 )
 
 CLUSTER_NAME = Matching("name", r"[\w.:/@-]{0,200}", "a cluster name: use letters, digits and . : / @ _ -")
@@ -285,17 +286,9 @@ def store(*, required: bool = False, help: str = "The store: a folder, or s3://B
     return click.option("--store", required=required, type=Matching("url", r"(?s).+", "a folder or a URL"), help=help)
 
 
-class Archiving(NamedTuple):
-    """In milliseconds."""
-
-    interval: int
-    keep_in_kafka: int | None
-    keep: int | None
-
-
 archiving = bundle(
     "archiving",
-    lambda archive_interval, keep_in_kafka, keep: Archiving(archive_interval, keep_in_kafka, keep),
+    lambda archive_interval, keep_in_kafka, keep: ArchiveSettings(archive_interval, keep_in_kafka, keep),
     click.option("--archive-interval", default="30s", type=DURATION, help="Time between writes to the store."),
     click.option(
         "--keep-in-kafka",

@@ -1,12 +1,14 @@
 """`kubefold run`."""
 
 import threading
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from streams.cli import options, page, serving
+from streams.cli.archiving import Wishes, wishes
 from streams.cli.logs import same_logging
 from streams.cli.watch import watching
 
@@ -28,6 +30,7 @@ _FIRST_LISTS_SECONDS = 10
 @serving.web()
 @options.rules
 @options.export
+@wishes
 @options.data_dir
 def run(
     connection: "Connection",
@@ -35,12 +38,13 @@ def run(
     endpoint: "Endpoint",
     rules: "Rules",
     export: "Export",
+    archiving: Wishes,
     data_dir: Path,
 ) -> None:
     """Watch a cluster and serve its metrics, until Ctrl-C or SIGTERM.
 
     Without --broker it runs a private Kafka, whose log is kept in --data-dir. The first such run
-    installs Java and Kafka into the user's cache.
+    installs Java and Kafka into the user's cache. The past goes to a store, by default in --data-dir too.
     """
     from prometheus_client import CollectorRegistry
 
@@ -55,6 +59,9 @@ def run(
         registry = process_registry()
         watcher = Watcher(connection, rules, settings, registry)
         worker = Worker(connection, rules, export, same_logging())
+        if archiver := archiving.archiver(connection, data_dir):
+            registry.register(archiver)
+            jobs.append(partial(archiver.run, rules))
 
         def work(stop: threading.Event) -> None:
             # A worker is ready once it has folded what the log held at its start. Let that include the first lists.

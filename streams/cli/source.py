@@ -89,15 +89,21 @@ class Log:
     only_cluster: str | None = None  # in Kafka or a store
 
     def records(
-        self, *, state_from: int | None = None, until: int | None = None, redacted: bool = False
+        self,
+        *,
+        state_from: int | None = None,
+        until: int | None = None,
+        redacted: bool = False,
+        every_system: bool = False,
     ) -> Iterator[Record]:
         """Standard input can be read only once. Bodies from files are by default redacted only where metrics read.
 
         A store may give a snapshot for the time before `state_from`, and leave out what came after `until`.
+        It leaves out the records of plug-ins that are not installed, unless asked for `every_system`.
         """
         collect_rarely()
         if self.store:
-            yield from self._stored().records(state_from, until)
+            yield from self._stored().records(state_from, until, every_system=every_system)
             return
         if self.files:
             # Reading and folding each go faster in a run, while their code is in the processor's cache.

@@ -61,5 +61,5 @@ def export(store: str | None, connection: Connection, cluster: str, output: Path
     """Write the whole log, from Kafka or a store or both, as JSON Lines, which `replay` and `publish` read."""
     if not (store or connection.broker):
         raise UserError("name the log to export: --broker, --store or both")
-    records = source.open_log((), store, connection, cluster, Rules(), None).records()
+    records = source.open_log((), store, connection, cluster, Rules(), None).records(every_system=True)
     log.info("exported %d records", write_records(output, records))

@@ -21,9 +21,10 @@ RECORDS_FOR_EACH_OBJECT = 8
 
 
 class Derived:
-    """Without `rules` it folds no metrics, and so makes no snapshots."""
+    """Without `rules`, or the plug-in that the partition belongs to, it folds no metrics and makes no snapshots."""
 
     def __init__(self, place: Place, rules: Rules | None) -> None:
+        rules = rules if rules and place.system in rules.systems else None
         self.place = place
         self.sequencers: dict[str, Sequencer] = {}  # by cluster
         self._builders: dict[str, Builder] = {}
@@ -34,10 +35,6 @@ class Derived:
     @property
     def now(self) -> int:
         return max((each.now for each in self.sequencers.values()), default=0)
-
-    @property
-    def has_open_list(self) -> bool:
-        return any(each.lists for each in self.sequencers.values())
 
     def restore(self, log: StoredLog, stored: StoredSnapshot) -> None:
         for page in pages(log.restored(self.place, stored, EVERYTHING), 1000):
@@ -78,8 +75,8 @@ class Derived:
         return (row for builder in self._builders.values() for row in builder.open_rows())
 
     def snapshot_lines(self, *, only_if_due: bool = True) -> Iterator[bytes]:
-        """Call `final_rows` first. There is none of a partition that has not changed, or is in the middle of a list."""
-        if not (self._state and self._since_snapshot) or self.has_open_list:
+        """Call `final_rows` first. There is none of a partition that has not changed since the last."""
+        if not (self._state and self._since_snapshot):
             return
         due = max(SNAPSHOT_EVERY, RECORDS_FOR_EACH_OBJECT * self._state.object_count())
         if only_if_due and self._since_snapshot < due:

@@ -73,11 +73,9 @@ class Draft:
             self._write(columns.RECORDS, [columns.record_lines(place, rows)])
         return self._collect(derived, new=True)
 
-    def snapshot_all(self) -> list[Place]:
-        """Returns the partitions whose snapshots are now up to date."""
+    def snapshot_all(self) -> None:
         for derived in self._derived.values():
             self._write(columns.SNAPSHOTS, derived.snapshot_lines(only_if_due=False))
-        return [place for place, derived in self._derived.items() if not derived.has_open_list]
 
     def add_rows(self, rows: Iterable[Row]) -> None:
         for table, lines in json_lines(rows):
@@ -100,17 +98,18 @@ class Draft:
             self._discard(form)
 
     def _resume(self, remake: bool, advance: Callable[[int], object]) -> None:
-        manifest, digests = self.manifest, dict(self.rules.digests) if self.rules else None
+        manifest = self.manifest
+        digests = {**manifest.rules, **self.rules.digests} if self.rules else manifest.rules
         if manifest.tables_version > VERSION:
             raise UserError(f"a newer kubefold has made the tables of {self.contents.store.url}: upgrade this one")
-        other_rules = digests is not None and digests != manifest.rules
+        other_rules = digests != manifest.rules
         # Once old records are gone, only a snapshot has what the builders knew of them.
         remake = remake or manifest.tables_version < VERSION or (other_rules and manifest.kept_from > 0)
         if self.rules and manifest.records and (remake or other_rules):
             log.info("making the %s again from the records", "tables and snapshots" if remake else "snapshots")
         if remake:
             manifest.tables_version, manifest.tables, manifest.snapshots = VERSION, {name: [] for name in TABLES}, []
-        if digests is not None and other_rules:
+        if other_rules:
             manifest.rules = digests
             where, current = "list_contains($rules, rules)", list(digests.values())
             kept = (

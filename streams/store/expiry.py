@@ -1,12 +1,14 @@
 """Bounding the store. As in Kafka, a snapshot takes the place of the records that go, so no counter changes."""
 
+from itertools import takewhile
+
 from streams.fold.snapshot import snapshot
 from streams.fold.state import State
 from streams.pages import pages
 from streams.rules import Rules
 from streams.sequence import codec
-from streams.sequence.partitions import Place
-from streams.sequence.records import ListStart, Record, Snapshot
+from streams.sequence.partitions import Place, places_of
+from streams.sequence.records import Record, Snapshot
 from streams.store import columns
 from streams.store.columns import FileFormat
 from streams.store.derived import Derived
@@ -22,7 +24,7 @@ _PAST_THE_CUT = f"seq > coalesce($cuts[list_position($places, system || '/' || p
 def expire(draft: Draft, rules: Rules, before: int) -> None:
     """Remove the records that are older than `before`, and the rows that had ended by then."""
     manifest, contents = draft.manifest, draft.contents
-    places = draft.snapshot_all()  # The builders can no longer be brought back by reading from the start.
+    draft.snapshot_all()  # The builders can no longer be brought back by reading from the start.
     draft.finish()
 
     def without_old(form: FileFormat, files: list[File], where: str, **parameters: object) -> list[File]:
@@ -41,14 +43,14 @@ def expire(draft: Draft, rules: Rules, before: int) -> None:
 
     stored, cuts, lines = StoredLog(contents), {}, contents.scratch / "first.lines"
     with lines.open("wb") as file:
-        for place in places:
-            cut, first = _snapshot_at(stored, place, rules, stored.last_before(place, before), before)
-            if first:
+        for place in places_of(rules.systems):
+            cut = stored.last_before(place, before)
+            if first := _snapshot_at(stored, place, rules, cut, before):
                 cuts[str(place)] = cut
                 # They take the numbers of the records that they stand for, and may need some below those.
                 numbered = list(enumerate(first, cut - len(first) + 1))
-                latest = max(record.time for record in first)  # for a malformed record, which has no time
-                rows = ((seq, record.time or latest, record, codec.encode(record)) for seq, record in numbered)
+                latest = max(record.time for record in first)
+                rows = ((seq, latest, record, codec.encode(record)) for seq, record in numbered)
                 file.write(columns.record_lines(place, rows))
                 _begin_with(draft, place, numbered)
     if cuts:
@@ -61,24 +63,14 @@ def expire(draft: Draft, rules: Rules, before: int) -> None:
     draft.finish()
 
 
-def _snapshot_at(stored: StoredLog, place: Place, rules: Rules, cut: int, before: int) -> tuple[int, list[Record]]:
-    """A cut at or before the given one that splits no list, and the state there."""
-    state, list_starts = State(rules.systems, keep_objects=True), {}
+def _snapshot_at(stored: StoredLog, place: Place, rules: Rules, cut: int, before: int) -> list[Record]:
+    state, after = State(rules.systems, keep_objects=True), BEFORE_ALL
     start = stored.snapshots(before - 1, rules.digests).get(place)
-    if start and start.seq <= cut:
+    if start:
         state.fold(stored.restored(place, start, EVERYTHING))
-    else:
-        start = None
-    for seq, text in stored.rows(place, start.seq if start else BEFORE_ALL):
-        if seq > cut:
-            break
-        record = codec.decode(text)
-        if type(record) is ListStart:
-            list_starts[record.list] = seq
-        state.fold([record])
-    if still_open := [list_starts[name] for shard in state.shards.values() for name in shard.sequencer.lists]:
-        return _snapshot_at(stored, place, rules, min(still_open) - 1, before)
-    return cut, list(snapshot(state))
+        after = start.seq
+    state.fold(codec.decode(text) for _, text in takewhile(lambda row: row[0] <= cut, stored.rows(place, after)))
+    return list(snapshot(state))
 
 
 def _begin_with(draft: Draft, place: Place, numbered: list[tuple[int, Record]]) -> None:

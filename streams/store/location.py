@@ -61,6 +61,7 @@ class Folder:
 
     def create(self, path: str, source: Path) -> None:
         target = self._root / path
+        _make_folder(self._root, 0o700)  # It holds every team's objects.
         _make_folder(target.parent)
         partial = target.with_name(f".{uuid4().hex}{PARTIAL}")
         try:
@@ -103,10 +104,10 @@ class Folder:
         pass
 
 
-def _make_folder(folder: Path) -> None:
+def _make_folder(folder: Path, mode: int = 0o777) -> None:
     if not folder.is_dir():
         _make_folder(folder.parent)
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(mode, exist_ok=True)
         _sync(folder.parent)
 
 

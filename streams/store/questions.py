@@ -1,6 +1,6 @@
 """A store's tables, as views in DuckDB."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 import duckdb
@@ -9,7 +9,7 @@ from duckdb import ConstantExpression as Constant
 
 from streams.errors import UserError
 from streams.store.columns import FOR_EVER
-from streams.store.contents import Contents, opened
+from streams.store.contents import FROM_FILES, Contents, opened
 from streams.store.log import BEFORE_ALL, StoredLog
 from streams.store.manifest import File
 from streams.store.store import Store
@@ -53,11 +53,16 @@ def require_current_tables(contents: Contents) -> None:
 
 
 def with_views(
-    contents: Contents, since: int | None, until: int | None, cluster: str | None, state_at: int | None = None
+    contents: Contents,
+    since: int | None,
+    until: int | None,
+    cluster: str | None,
+    state_at: int | None = None,
+    only: Collection[str] = TABLES,
 ) -> duckdb.DuckDBPyConnection:
     manifest = contents.manifest
     since, until = since or 0, FOR_EVER if until is None else until
-    for name in TABLES:
+    for name in only:
         if name == "changes" and state_at is not None:
             rows = _changes_since_snapshots(contents, state_at)
         else:
@@ -69,6 +74,15 @@ def with_views(
             rows = rows.filter(Column("cluster") == Constant(cluster))
         rows.create_view(name)
     return contents.db
+
+
+def narrow_changes(contents: Contents, name: str) -> None:
+    """Leave only the files of `changes` that have objects of this name, if any has, and check those in full."""
+    files = contents.manifest.tables["changes"]
+    query = f"SELECT DISTINCT parse_filename(filename) {FROM_FILES} WHERE name = $name"
+    if names := {each for (each,) in contents.rows(query, files, whole=False, name=name)}:
+        contents.manifest.tables["changes"] = [file for file in files if file.path.rpartition("/")[2] in names]
+        contents.addresses(contents.manifest.tables["changes"])
 
 
 def table_of(contents: Contents, name: str, files: list[File]) -> duckdb.DuckDBPyRelation:
@@ -90,6 +104,7 @@ def _changes_since_snapshots(contents: Contents, time: int) -> duckdb.DuckDBPyRe
             db.execute("INSERT INTO _starts SELECT ?, unnest(?), ?, ?", [each.system, list(each.clusters), seq, rules])
             later = (file for file in stored.manifest.tables["changes"] if seq < min(file.last, each.last))
             files |= {file for file in later if file.first <= each.last and file.since <= time}
+    contents.addresses(files)
     table_of(contents, "changes", list(files)).create_view("_later")
     query = """SELECT _later.* FROM _later JOIN _starts USING (system, cluster) WHERE "offset" > seq"""
     if snapshots:

@@ -30,15 +30,16 @@ def test_demo_serves_a_moving_cluster_with_a_past_and_leaves_nothing_behind(kube
     usage, explanation = (kubefold.run(*shlex.split(command)) for command in suggested)
     assert usage.returncode == 0 and "nvidia.com/gpu" in usage.stdout
     assert explanation.returncode == 0 and "Workload vision-" in explanation.stdout
+    assert series(scrape(f"{url}/telemetry"))["kubefold_archive_records_total"] > 1000
     eventually(lambda: scrape(f"{url}/metrics") != first)
 
-    assert list(tmp_path.glob("kubefold-demo-*/storage"))
+    assert list(tmp_path.glob("kubefold-demo-*/storage")) and list(tmp_path.glob("kubefold-demo-*/store/manifests/*"))
     demo.signal(signal.SIGINT)
     assert demo.wait() == 0
     assert "Traceback" not in demo.log()
     assert not list(tmp_path.glob("kubefold-demo-*")) and not (kubefold.directory / "data").exists()
     with pytest.raises(ConnectionRefusedError):
-        socket.create_connection(("127.0.0.1", int(re.search(r"--broker \S+:(\d+)", suggested[0])[1])))
+        socket.create_connection(("127.0.0.1", int(re.search(r"Kafka is at \S+:(\d+)", demo.log())[1])))
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
