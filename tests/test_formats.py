@@ -1,9 +1,11 @@
 """What format 1 stored must open in every later release. Never rewrite the samples: add a folder for a new format."""
 
+import gzip
 from base64 import b64decode
 from typing import get_args
 
 import orjson
+import pytest
 
 from streams.exposition.tables import Export, render
 from streams.kafka import chunks
@@ -32,6 +34,17 @@ def test_an_export_with_every_type_of_record_gives_the_same_series(kubefold):
     for line in EXPORT:
         assert_fits("record", line)
     assert series(kubefold.run("replay", V1 / "export.jsonl").stdout).items() >= EXPECTED.items()
+
+
+@pytest.mark.parametrize("parts", [("archive", "trimmed"), ("trimmed",)], ids=["with the archive", "from the snapshot"])
+@pytest.mark.parametrize("log", ["watched", "published", "two-shapes"])
+def test_a_trimmed_log_gives_the_series_that_the_release_gave(kubefold, log, parts):
+    """The first two have Workloads in `kueue` and again in `custom`. Families that came later are left out."""
+    files = [V1 / f"{log}.{part}.jsonl.gz" for part in parts]
+    expected = series(gzip.decompress((V1 / f"{log}.prom.gz").read_bytes()).decode())
+    found = series(kubefold.run("replay", "--config", V1 / "config.yaml", *files).stdout)
+    names = {each.partition("{")[0] for each in expected}
+    assert {each: value for each, value in found.items() if each.partition("{")[0] in names} == expected
 
 
 def test_snapshots_open():

@@ -5,7 +5,9 @@ from collections import Counter
 
 import pytest
 
+from streams.sequence.changes import Change
 from streams.sequence.records import Added, Deleted, Heartbeat, Modified, Snapshot
+from streams.sequence.sequencer import changes
 from tests.support.folding import START, added, deleted, fold, modified, seen
 from tests.support.katib import FAILED, RUNNING, SUCCEEDED, experiment
 from tests.support.streams import ScriptedWatcher
@@ -189,3 +191,49 @@ def test_any_interleaving_of_watchers_that_repeat_and_relist_counts_each_change_
             log += log[-chance.randint(1, 8) :]
 
     assert counts(*log) == dict(expected)
+
+
+def test_the_stream_of_changes_says_what_counts():
+    watcher = ScriptedWatcher()
+    a, b = experiment("a"), experiment("b")
+    log = [
+        *watcher.list(10, [a]),
+        watcher.event(Added, 11, b),
+        *watcher.list(20, [experiment("a", uid="new")], gap=True),
+    ]
+    found = [(each.type, each.name, each.counts) if type(each) is Change else "gap" for each in changes([*log, *log])]
+    assert found == [
+        ("LISTED", "ml/a", False),
+        ("ADDED", "ml/b", True),
+        "gap",
+        ("VANISHED", "ml/b", True),
+        ("VANISHED", "ml/a", True),
+        ("LISTED", "ml/a", True),
+    ]
+
+
+def test_a_long_list_survives_a_checkpoint_and_a_snapshot_in_its_middle():
+    objects = [experiment(f"e{index}", *RUNNING) for index in range(700)]
+    assert counts(*ScriptedWatcher().list(10, objects)) == {"Running": 700}
+
+
+def test_a_cursor_that_foreign_records_have_moved_is_not_vouched_for():
+    ours, foreign = ScriptedWatcher(), ScriptedWatcher(epoch=START - 1)
+    log = [*ours.list(10, []), *foreign.list(5000, []), ours.event(Added, 11, experiment()), ours.heartbeat(600)]
+    assert health(*log)["current_timestamp_seconds"] == START / 1000
+
+
+YEAR = 365 * 86_400
+
+
+def test_a_watchers_clock_that_leaps_a_year_neither_moves_nor_stops_the_time():
+    watcher = ScriptedWatcher()
+    log = [*watcher.list(10, []), watcher.heartbeat(YEAR), watcher.event(Added, 11, experiment()), watcher.heartbeat(0)]
+    assert (counts(*log)["created"], health(*log)["current_timestamp_seconds"]) == (1, START / 1000)
+    assert health(*log, watcher.heartbeat(15 - YEAR))["current_timestamp_seconds"] == START / 1000 + 15
+
+
+def test_a_watcher_that_really_was_away_for_a_year_is_believed_once_time_goes_on():
+    watcher = ScriptedWatcher()
+    log = [*watcher.list(10, []), watcher.heartbeat(YEAR), watcher.heartbeat(300)]
+    assert health(*log)["current_timestamp_seconds"] == START / 1000 + YEAR + 300
