@@ -12,6 +12,7 @@ from streams.engine import health
 from streams.engine.series import SeriesSet, rows_or
 from streams.sequence.changes import ENDS, Change
 
+_WITHOUT_OBJECT = ENDS - {"DELETED"}
 _EVENTS: dict[str, Any] = {"ADDED": "ADDED", "MODIFIED": "MODIFIED", "DELETED": "DELETED"}
 
 
@@ -45,12 +46,9 @@ class Objects:
         self._names: dict[str, str] | None = None  # by uid. Few logs need it, so the first `find` builds it.
 
     def apply(self, change: Change) -> None:
-        if change.type not in ENDS:
+        if change.type not in _WITHOUT_OBJECT:
             self._take_version(change)
-            return
-        if change.type == "DELETED":
-            self._take_version(change)
-        if (before := self.facts.get(change.name)) is not None:
+        if change.type in ENDS and (before := self.facts.get(change.name)) is not None:
             self._context.time = change.time
             self._move(change, before, None, change.counts)
 

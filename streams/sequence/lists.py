@@ -30,7 +30,7 @@ class OpenList(msgspec.Struct):
             self.latest.append(record)
         if len(self.latest) == _PAGE_OBJECTS:
             # The copy frees the compressor's buffer, which has room for data that does not compress at all.
-            self.pages.append(bytes(memoryview(zstandard.compress(msgspec.json.encode(self.latest), 1))))
+            self.pages.append(bytes(memoryview(zstandard.compress(msgspec.json.encode(self.latest), -1))))
             self.latest = []
 
     def size(self) -> int:

@@ -89,7 +89,6 @@ class WatchedStreams:
         source = self._source_of_list(start)
         if start.list == source.last_list or start.epoch < source.first_epoch or start.prev > (source.cursor or 0):
             return
-        source.last_list = start.list
         _declare(source, start)
         if start.refreshes:
             yield from self._refresh(source, listing, start.refreshes)
@@ -104,6 +103,7 @@ class WatchedStreams:
         if is_stale:
             yield from self._refresh(source, listing, start.rv)
         else:
+            source.last_list = start.list
             yield from self._replace(source, listing, gap=gap)
         yield from self._narrow(start)
 

@@ -59,8 +59,8 @@ def test_configured_counters_never_go():
 
 def churn(days):
     """Each day a team gets a namespace, a pool and queues, uses them and loses them. Kinds come in any order."""
-    chance = random.Random(days)
     for day in range(days):
+        chance = random.Random(days - day)
         team = f"team-{day}"
         job = kueue.admit(kueue.workload("job", namespace=team, queue=team), team)
         objects = [

@@ -63,7 +63,7 @@ def test_another_version_is_not_read_and_replay_says_so():
 
 
 def test_an_object_that_comes_in_the_named_version_later_was_not_created_then():
-    old = kueue.changed(A, apiVersion="kueue.x-k8s.io/v1beta1")
+    old = A | {"apiVersion": "kueue.x-k8s.io/v1beta1"}
     assert own(added(old), modified(A)) == {"own_live": 1}
 
 
