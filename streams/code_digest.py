@@ -4,22 +4,32 @@ import ast
 from collections.abc import Iterable, Iterator
 from functools import cache
 from hashlib import sha256
+from importlib import import_module
 from importlib.util import resolve_name
 from pathlib import Path
 
-ROOT = Path(__file__).parent.parent
 
+def code_digest(modules: Iterable[str], prose: frozenset[str], root: Path | None = None) -> str:
+    """Covers `modules` and all that they import of their own packages.
 
-def code_digest(modules: Iterable[str], prose: frozenset[str], root: Path = ROOT) -> str:
-    """Covers `modules` and all of kubefold that they import. Layout, comments, docstrings and `prose` do not count."""
-    digests: dict[Path, str] = {}
+    Layout, comments, docstrings and `prose` do not count. The packages are in `root`, or else where Python finds them.
+    """
+    digests: dict[str, str] = {}
     waiting = list(modules)
+    roots = {package: root or _root_of(package) for package in {module.partition(".")[0] for module in waiting}}
     while waiting:
-        path = _source_of(waiting.pop(), root)
-        if path and path not in digests:
-            digests[path], imported = _read(path, prose, root)
+        module = waiting.pop()
+        folder = roots.get(module.partition(".")[0])
+        if folder and module not in digests and (path := _source_of(module, folder)):
+            digests[module], imported = _read(path, prose, folder)
             waiting += imported
-    return sha256(" ".join(digests[path] for path in sorted(digests)).encode()).hexdigest()
+    return sha256(" ".join(digests[module] for module in sorted(digests)).encode()).hexdigest()
+
+
+def _root_of(package: str) -> Path:
+    """The folder that has the package, which may be a single module."""
+    module = import_module(package)
+    return Path(module.__path__[0] if hasattr(module, "__path__") else str(module.__file__)).parent
 
 
 @cache
@@ -38,7 +48,7 @@ def _read(path: Path, prose: frozenset[str], root: Path) -> tuple[str, list[str]
 
     def visit(node: object) -> None:
         if isinstance(node, ast.Import | ast.ImportFrom):
-            imported.extend(name for name in _imported_by(node, package) if name.startswith("streams."))
+            imported.extend(_imported_by(node, package))
         if isinstance(node, ast.Constant):
             words.append("prose" if node.value in prose else repr(node.value))
         elif isinstance(node, ast.AST):

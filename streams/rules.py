@@ -1,11 +1,11 @@
 """Every system that kubefold folds. Each has a topic, an agent and a table."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from hashlib import sha256
 
+from streams import plugins
 from streams.api.fields import covers
 from streams.api.metrics import Metric
 from streams.api.system import System
@@ -25,6 +25,7 @@ class Rules:
     local_queues: bool = False
     config: custom.Config = custom.NO_CONFIG
     kueue_labels: tuple[str, ...] = ()
+    plugins: tuple[System, ...] | None = None  # None for those that are installed
 
     @cached_property
     def systems(self) -> Mapping[str, System]:
@@ -35,10 +36,14 @@ class Rules:
             nfd.SYSTEM,
             scheduler.SYSTEM,
         )
-        configured = custom.system(self.config)
-        owners = Counter(kind.id for system in built_in for kind in system.kinds)
-        hosts = [_hosting(system, configured, owners) for system in built_in]
-        return {system.name: system for system in (*hosts, configured, sampled.system())}
+        configured, samples = custom.system(self.config), sampled.system()
+        owning = list(built_in)
+        for plugin in plugins.installed() if self.plugins is None else self.plugins:
+            others = [*owning, configured, samples]
+            plugins.check(plugin, others, [*health.ALL, *(metric for each in others for metric in each.metrics)])
+            owning.append(plugin)
+        hosts = [_hosting(system, configured, owning[:index]) for index, system in enumerate(owning)]
+        return {system.name: system for system in (*hosts, configured, samples)}
 
     def metrics(self) -> Iterator[Metric]:
         for system in self.systems.values():
@@ -51,7 +56,7 @@ class Rules:
         return {name: self._digest_of(system) for name, system in self.systems.items()}
 
     def _digest_of(self, system: System) -> str:
-        modules, settings = [*_CORE, f"streams.systems.{system.name}"], []
+        modules, settings = [*_CORE, system.module], []
         if system.name == "kueue":
             settings.append(f"{self.local_queues} {self.kueue_labels}")
         if system.name == "custom":
@@ -87,12 +92,13 @@ def _short(*parts: str) -> str:
     return sha256(repr(parts).encode()).hexdigest()[:12]
 
 
-def _hosting(system: System, configured: custom.CustomSystem, owners: Mapping[str, int]) -> System:
+def _hosting(system: System, configured: custom.CustomSystem, earlier: Sequence[System]) -> System:
     """A kind is logged once, so a system also stores and folds what the configuration wants of its kinds.
 
-    Namespaces have no one owner, and so stay in `custom`.
+    Of several systems with one kind the first does that, so installing a plug-in moves nothing.
     """
-    guests = [guest for kind in system.kinds if owners[kind.id] == 1 for guest in configured.guests_of(kind)]
+    hosted = [kind for kind in system.kinds if not any(other.kind(kind.id) for other in earlier)]
+    guests = [guest for kind in hosted for guest in configured.guests_of(kind)]
     kinds = []
     for kind in system.kinds:
         versions = [guest.kind.versions[0] for guest in guests if guest.host is kind]

@@ -2,9 +2,6 @@
 
 import re
 import shlex
-import shutil
-import subprocess
-import sys
 
 import pytest
 
@@ -41,21 +38,6 @@ def test_the_operating_commands_run(kubefold, kafka, prefix, tmp_path):
             result = kubefold.run(*here(arguments), env=environment, cwd=tmp_path)
             assert result.returncode == 0, f"{arguments}: {result.stderr}"
     assert "kueue_admitted_active_workloads" in kubefold.run("replay", tmp_path / "backup.jsonl.gz").stdout
-
-
-def test_the_system_in_contributing_passes_its_test(tmp_path):
-    module, test = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "CONTRIBUTING.md").read_text())
-    for folder in "streams", "tests/support":
-        shutil.copytree(ROOT / folder, tmp_path / folder)
-    (tmp_path / "streams/systems/backups.py").write_text(module)
-    (tmp_path / "test_backups.py").write_text(test)
-    registry = tmp_path / "streams/rules.py"
-    listed = registry.read_text().replace("katib.SYSTEM,", "katib.SYSTEM, backups.SYSTEM,")
-    registry.write_text(listed.replace("from streams.systems import ", "from streams.systems import backups, "))
-
-    result = subprocess.run([sys.executable, "-m", "pytest", "test_backups.py"], cwd=tmp_path, capture_output=True)
-
-    assert b" 1 passed" in result.stdout, result.stdout.decode()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -103,7 +103,7 @@ AnyKind = Kind[Any, Any]
 
 
 class Guest(NamedTuple):
-    """The configured metrics on one version of a kind that a built-in system logs. They read that system's records."""
+    """The configured metrics on one version of a kind that a system logs. They read that system's records."""
 
     host: AnyKind
     kind: AnyKind  # as the system `custom` would log it
@@ -129,6 +129,10 @@ class System:
     guests: Sequence[Guest] = ()  # `Rules` fills these in from the configuration
     opt_in: bool = False  # watched only when `--systems` names it
     wildcard_groups: Sequence[str] = ()  # API groups in which `match` finds more than `kinds`
+    module: str = ""  # that defines it, if not `streams.systems.NAME`. Its docstring opens the system's reference.
+
+    def __post_init__(self) -> None:
+        self.module = self.module or f"streams.systems.{self.name}"
 
     def kind(self, kind_id: str) -> AnyKind | None:
         return next((kind for kind in self.kinds if kind.id == kind_id), None)

@@ -4,6 +4,7 @@ Decoding into a view skips all other fields, which is several times quicker than
 and checks every type, so that folds need no checks of their own.
 """
 
+from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache
 from types import NoneType, UnionType
@@ -44,6 +45,18 @@ def seconds(time: datetime) -> int:
 
 # Builds each `Quantity`. A cluster uses few distinct ones, so nearly all come from the cache.
 _construct: Any = lru_cache(maxsize=1 << 14, typed=True)(lambda custom_type, written: custom_type(written))
+
+
+def paths_read(view: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    """The keys that lead to each value in a view. They step through lists, and end at maps."""
+    if get_origin(view) in (Union, UnionType, tuple, list):
+        inner = next(each for each in get_args(view) if each is not NoneType)
+        yield from paths_read(inner, above)
+    elif isinstance(view, type) and issubclass(view, msgspec.Struct):
+        for field in msgspec.structs.fields(view):
+            yield from paths_read(field.type, (*above, field.encode_name))
+    else:
+        yield above
 
 
 def decoder(view: Any) -> msgspec.json.Decoder[Any]:

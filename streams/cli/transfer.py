@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -62,4 +63,9 @@ def export(store: str | None, connection: Connection, cluster: str, output: Path
     if not (store or connection.broker):
         raise UserError("name the log to export: --broker, --store or both")
     records = source.open_log((), store, connection, cluster, Rules(), None).records(every_system=True)
+    if connection.broker:
+        with Admin(connection) as admin:
+            layout = replace(connection.layout, missing_plugins=admin.missing_plugins())
+        connection = replace(connection, layout=layout)
+    records = source.open_log((), store, connection, cluster, Rules(), None).records()
     log.info("exported %d records", write_records(output, records))

@@ -33,7 +33,6 @@ KNOWN_SINCE = Reading(
     "Time from which the log holds every change of this field of a configured kind. Metrics that read it start then.",
     (*_SOURCE, "field"),
     scale=1000,
-    pick=min,
 )
 INVALID = Counter(
     "kubefold_invalid_objects_total",

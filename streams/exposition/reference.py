@@ -9,6 +9,7 @@ from itertools import groupby
 from streams.exposition.catalogue import CatalogueEntry
 from streams.exposition.columns import table_lines
 from streams.exposition.parse import bounds_text
+from streams.rules import Rules
 
 _TITLES = {"nfd": "Node Feature Discovery"}
 
@@ -45,9 +46,9 @@ def markdown(entries: Sequence[CatalogueEntry]) -> str:
 
 
 def _section(system: str, entries: list[CatalogueEntry]) -> Iterator[str]:
-    module = import_module("streams.engine.health" if system == "health" else f"streams.systems.{system}")
+    module = import_module("streams.engine.health" if system == "health" else Rules().systems[system].module)
     yield f"## {_TITLES.get(system, system.capitalize())}\n"
-    yield f"{inspect.getdoc(module)}\n"
+    yield f"{inspect.getdoc(module) or ''}\n"
     # What all of a section's derived or sampled families share is said once.
     caveats = [entry.differs for entry in entries]
     shared = next((text for text in caveats if text and caveats.count(text) > max(3, len(caveats) // 2)), "")

@@ -98,7 +98,7 @@ class Converter:
         except codec.NewerFormat as error:
             raise ValueError(error) from None
         if record.system not in self._systems:
-            raise ValueError(f"{record.system!r} is not one of the systems ({', '.join(self._systems)})")
+            raise ValueError(f"{record.system!r} is none of {', '.join(self._systems)}: install its plug-in")
         _check_limits(record.object if isinstance(record, ObjectRecord) else Raw(text))
         if type(record) is Malformed:
             if record.partition >= PARTITIONS:

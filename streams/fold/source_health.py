@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from streams.api.fields import SCRUBBED
+from streams.api.fields import plain_name
 from streams.api.metrics import Row
 from streams.api.system import KNOWN_KINDS, Guest
 from streams.engine import health
@@ -42,7 +42,7 @@ def _source_rows(system: str, source: Source) -> Iterator[Row]:
     if source.state != "watching":
         yield health.UNWATCHED, (*labels, source.state), 1
     for field, since in source.fields.items() if system == "custom" else ():
-        yield health.KNOWN_SINCE, (*labels, field.removeprefix(SCRUBBED)), since
+        yield health.KNOWN_SINCE, (*labels, plain_name(field)), since
 
 
 def _guest_rows(guest: Guest, source: Source) -> Iterator[Row]:
@@ -51,4 +51,4 @@ def _guest_rows(guest: Guest, source: Source) -> Iterator[Row]:
         resource = ".".join(filter(None, (guest.host.plural, guest.kind.versions[0], guest.host.group)))
         for field in guest.kind.fields:
             if (since := known_since(source.fields, field, source.kind)) is not None:
-                yield health.KNOWN_SINCE, (guest.system.name, resource, source.scope, field), since
+                yield health.KNOWN_SINCE, (guest.system.name, resource, source.scope, plain_name(field)), since

@@ -92,6 +92,13 @@ class Admin:
             described = _patiently(self._client.describe_groups)(ours) if ours else {}
         return [name for name, group in described.items() if group["members"]]
 
+    def missing_plugins(self) -> tuple[str, ...]:
+        """The systems that have a topic of events, and are not installed here."""
+        start = self._layout.events("")
+        with self._explaining():
+            systems = [name.removeprefix(start) for name in self._client.list_topics() if name.startswith(start)]
+        return tuple(sorted(name for name in systems if name not in self._layout.tables and "." not in name))
+
     def topic_ids(self) -> dict[str, str]:
         """A topic that is deleted and made again has a new id, and its offsets mean something else."""
         with self._explaining():

@@ -35,10 +35,12 @@ class Topic(NamedTuple):
 @dataclass(frozen=True)
 class Layout:
     prefix: str = "kubefold"
+    missing_plugins: tuple[str, ...] = ()  # systems that the log has and this process lacks, for `export` to copy
 
     @cached_property
     def tables(self) -> Mapping[str, str]:
-        return {name: system.table for name, system in Rules().systems.items()}
+        known = {name: system.table for name, system in Rules().systems.items()}
+        return known | {name: name for name in self.missing_plugins}
 
     @cached_property
     def places(self) -> list[Place]:

@@ -1,6 +1,7 @@
 """Turns the records of one cluster and system into changes, so that each change comes exactly once."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from msgspec import Struct
 
@@ -133,12 +134,22 @@ class Sequencer:
         return changes
 
 
+class Sequencers:
+    """One for each cluster and system of a log."""
+
+    def __init__(self, *, keep_objects: bool = False) -> None:
+        self._keep_objects = keep_objects
+        self._sequencers: dict[tuple[str, str], Sequencer] = {}
+
+    def apply(self, record: Record, offset: int = 0) -> Iterable[Change | Gap]:
+        if type(record) is records.Malformed:
+            return ()
+        key = record.cluster, record.system
+        if key not in self._sequencers:
+            self._sequencers[key] = Sequencer(*key, keep_objects=self._keep_objects)
+        return self._sequencers[key].apply(record, offset)
+
+
 def changes(log: Iterable[Record], *, keep_objects: bool = False) -> Iterator[Change | Gap]:
     """The changes of a whole log, free of repeats."""
-    sequencers: dict[tuple[str, str], Sequencer] = {}
-    for record in log:
-        if type(record) is not records.Malformed:
-            key = record.cluster, record.system
-            if key not in sequencers:
-                sequencers[key] = Sequencer(*key, keep_objects=keep_objects)
-            yield from sequencers[key].apply(record)
+    return chain.from_iterable(map(Sequencers(keep_objects=keep_objects).apply, log))

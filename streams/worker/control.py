@@ -10,6 +10,7 @@ from streams.errors import UserError
 from streams.kafka.layout import Layout
 from streams.kafka.workers import Generation
 from streams.kafka.writer import Message
+from streams.rules import Rules
 from streams.sequence import codec
 from streams.sequence.records import FORMAT
 
@@ -43,7 +44,16 @@ def rebuild_number(stored: bytes | None) -> int:
 
 
 def generation(rules_digest: str, log: LogIdentity, rebuild: int) -> Generation:
+    """Plug-ins' topics are left out, so that installing one refolds no other system. `check_identity` covers them."""
+    built_in = Rules(plugins=()).systems
+    log = LogIdentity(log.v, {system: topic_id for system, topic_id in log.topics.items() if system in built_in})
     return Generation(rules_digest, sha256(codec.encode(log)).hexdigest()[:8], rebuild)
+
+
+def extended(stored: bytes | None, present: LogIdentity) -> LogIdentity | None:
+    """The identity to store, if `present` has topics that are new. Those of plug-ins that are not installed stay."""
+    known = _decode(stored, LogIdentity).topics if stored else {}
+    return None if present.topics.keys() <= known.keys() else LogIdentity(FORMAT, known | present.topics)
 
 
 def check_identity(layout: Layout, stored: bytes | None, present: LogIdentity) -> None:

@@ -59,8 +59,8 @@ class Worker:
         with Writer(connection) as writer:
             # A changelog's last record may have been compacted away, and its readers would wait for it.
             writer.write(Message(*partition, *END) for partition, end in ends.items() if end)
-            if control.LOG_KEY not in stored:
-                writer.write([control.message(layout, identity)])
+            if extended := control.extended(stored.get(control.LOG_KEY), identity):
+                writer.write([control.message(layout, extended)])
         rebuild = control.rebuild_number(stored.get(control.REBUILD_KEY))
         return Follower(connection, control.generation(self._rules.digest, identity, rebuild), self._supervisor.restart)
 

@@ -91,7 +91,7 @@ def test_rights_are_those_that_config_rbac_prints(kubefold, tmp_path, watcher, c
         ({"kafka": {"broker": "kafka:9092", "sasl": {"mechanism": "OAUTHBEARER"}}}, "or kafka.sasl.tokenFile"),
         ({"ingress": {"enabled": True}}, "set ingress.host"),
         ({"image": {"digest": "latest"}}, "/image/digest"),
-        ({"watcher": {"systems": ["kueu"]}}, "/watcher/systems/0"),
+        ({"watcher": {"systems": ["kueu"]}}, "watcher.systems has kueu, which is not built in"),
         ({"replaceControllerMetric": True}, "replaceControllerMetric"),
         ({"config": {"a": "spec: ["}}, "config.a is not a YAML map"),
         ({"config": {"a": config_text(resource("", "Secret"))}}, "read Secrets"),

@@ -204,7 +204,7 @@ MALFORMED = {
     "very deep YAML": ("a: " + "[" * 200_000, "line 1: nested deeper than 250"),
     "half a gzip file": (gzip.compress(json_lines(EVENTS).encode())[:-30], "gzip data is damaged"),
     "a newer record": (LINES[0] + RECORD % (2, "kueue", 1), "line 2: .*upgrade kubefold"),
-    "a record of no system": (RECORD % (1, "other", 1), "line 1: 'other' is not one of the systems"),
+    "a record of no system": (RECORD % (1, "other", 1), "line 1: 'other' is none of katib"),
     "a record with a wrong field": (RECORD % (1, "kueue", '"noon"'), "line 1: .*time"),
 }
 

@@ -172,6 +172,7 @@ class Kubefold:
         self.directory = Path(directory)
         self.directory.mkdir(parents=True, exist_ok=True)
         self.processes = []
+        self.env = {}  # for every command
 
     def run(self, *args, input=None, env=None, timeout=180, text=None, cwd=None):
         """Run to the end. Output is text, unless `input` is bytes or `text` is False."""
@@ -218,4 +219,4 @@ class Kubefold:
             "XDG_DATA_HOME": self.directory / "data",
             "XDG_STATE_HOME": self.directory / "state",
         }
-        return {name: str(value) for name, value in (inherited | private | (env or {})).items()}
+        return {name: str(value) for name, value in (inherited | private | self.env | (env or {})).items()}

@@ -133,6 +133,8 @@ rbac:
   create: true
   # With watcher.namespaces: which kinds of `config` have no namespace, as PLURAL.GROUP.
   clusterScoped: []
+  # For each plug-in in watcher.systems, the resources that it watches, as PLURAL.GROUP: {backups: [backups.velero.io]}
+  plugins: {}
 
 # On OpenShift, set the three ids to null.
 podSecurityContext:

@@ -72,7 +72,15 @@ rules:
 {{- $narrow := list }}
 {{- $samplesWithOwnToken := false }}
 {{- range .Values.watcher.systems }}
-{{- $wide = concat $wide (get (include "kubefold.resourcesBySystem" $ | fromYaml) .) }}
+{{- $builtIn := include "kubefold.resourcesBySystem" $ | fromYaml }}
+{{- if not (or (hasKey $builtIn .) (hasKey $.Values.rbac.plugins .)) }}
+{{- fail (print "watcher.systems has " . ", which is not built in: for a plug-in, list its resources in rbac.plugins") }}
+{{- end }}
+{{- $wide = concat $wide (get $builtIn . | default list) }}
+{{- range get $.Values.rbac.plugins . | default list }}
+{{- $parts := splitn "." 2 . }}
+{{- $wide = append $wide (print ($parts._1 | default "") "/" $parts._0) }}
+{{- end }}
 {{- end }}
 {{- range $name, $text := .Values.config }}
 {{- range regexSplit `(?m)^---` $text -1 }}
