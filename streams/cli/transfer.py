@@ -62,10 +62,9 @@ def export(store: str | None, connection: Connection, cluster: str, output: Path
     """Write the whole log, from Kafka or a store or both, as JSON Lines, which `replay` and `publish` read."""
     if not (store or connection.broker):
         raise UserError("name the log to export: --broker, --store or both")
-    records = source.open_log((), store, connection, cluster, Rules(), None).records(every_system=True)
     if connection.broker:
         with Admin(connection) as admin:
             layout = replace(connection.layout, missing_plugins=admin.missing_plugins())
         connection = replace(connection, layout=layout)
-    records = source.open_log((), store, connection, cluster, Rules(), None).records()
+    records = source.open_log((), store, connection, cluster, Rules(), None).records(every_system=True)
     log.info("exported %d records", write_records(output, records))
