@@ -1,7 +1,7 @@
 """Where a command reads the log from: files or a store, Kafka, or one of the first two and then Kafka."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,11 +44,20 @@ as_of = click.option(
 
 
 def file_records(
-    files: tuple[Path, ...], rules: Rules, cluster: str, as_of: int | None = None, *, redacted: bool = False
+    files: tuple[Path, ...],
+    rules: Rules,
+    cluster: str,
+    as_of: int | None = None,
+    *,
+    redacted: bool = False,
+    in_custom: Iterable[str] = (),
 ) -> Iterator[Record]:
+    """`in_custom` names the kinds that the log which is added to has in `custom`."""
     redactor = Redactor(rules.systems)
     store = redactor.record if redacted else redactor.for_folding if rules.config.resources else None
     converter = Converter(rules.systems, cluster, store)
+    for kind_id in in_custom:
+        converter.also_to_custom(kind_id)
     found = [file for path in files for file in files_in(path)]
     size = sum(file.stat().st_size for file in found) if all(file.is_file() for file in found) else None
     with progress(size, "reading", "bytes") as advance:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -12,11 +13,14 @@ from streams.cli import options, source
 from streams.cli.progress import progress
 from streams.errors import UserError
 from streams.files.log import record_line, write_records
-from streams.kafka.admin import Admin
+from streams.kafka.admin import Admin, MissingTopic
 from streams.kafka.connection import Connection
+from streams.kafka.reader import Reader
 from streams.kafka.writer import Message, Writer, message_for
 from streams.rules import Rules
 from streams.sequence import codec
+from streams.watch.logged_kinds import kinds_in_custom
+from streams.watch.publishing import Claims
 
 log = logging.getLogger(__name__)
 
@@ -32,15 +36,23 @@ def publish(files: tuple[Path, ...], connection: Connection, cluster: str, rules
 
     FILES hold kubectl's JSON or YAML, or an export, and may be gzipped; - is standard input. They are
     read to the end first, so if any is malformed nothing is published. Fields that may hold secrets are left out.
+    A cluster name that a watcher has taken accepts only exports of that same cluster.
     """
+    claims, in_custom = Claims(), set()
+    if any(system.guests for system in rules.systems.values()):
+        with suppress(MissingTopic):
+            in_custom = kinds_in_custom(connection, cluster)
     with TemporaryFile() as checked:
         count = 0
-        for record in source.file_records(files, rules, cluster, as_of, redacted=True):
+        for record in source.file_records(files, rules, cluster, as_of, redacted=True, in_custom=in_custom):
+            claims.note(record)
             checked.write(record_line(record))
             count += 1
         checked.seek(0)
         with Admin(connection) as admin:
             admin.ensure_topics()
+        with Reader(connection) as reader:
+            claims.check(reader.latest(connection.layout.positions))
 
         def messages() -> Iterator[Message]:
             with progress(count, "publishing") as advance:

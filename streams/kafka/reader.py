@@ -23,6 +23,11 @@ _PATIENCE_SECONDS = 30
 T = TypeVar("T")
 
 
+class RecordsDeleted(UserError):
+    def __init__(self, topic: str) -> None:
+        super().__init__(f"records of {topic} were deleted while they were being read: try again")
+
+
 def forbid_topic_creation() -> None:
     """aiokafka has no setting for this, and a deleted topic would come back with the broker's own defaults."""
     aiokafka.client.MetadataRequest = partial(MetadataRequest, allow_auto_topic_creation=False)
@@ -152,7 +157,7 @@ class Reader:
                     consumer.seek(wanted, asked_at := position)
                 answered = (consumer.highwater(wanted) or 0) >= end
         except OffsetOutOfRangeError:
-            raise UserError(f"records of {wanted.topic} were deleted while they were being read: try again") from None
+            raise RecordsDeleted(wanted.topic) from None
         return list(fetched[wanted])
 
     def _run(self, work: Awaitable[T]) -> T:

@@ -1,13 +1,13 @@
 """Writing to Kafka."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, Self
 
 from kafka import KafkaProducer
 from kafka.errors import KafkaError
 
-from streams.kafka.connection import Connection
+from streams.kafka.connection import Connection, KafkaUnavailable
 from streams.kafka.layout import Layout
 from streams.sequence import codec
 from streams.sequence.partitions import Place, place_of
@@ -64,6 +64,16 @@ class Writer:
 
     def write(self, messages: Iterable[Message]) -> None:
         """Returns once Kafka has acknowledged them all. After a failure, any of them may have arrived."""
+        deque(self._offsets(messages), maxlen=0)
+
+    def append(self, messages: Iterable[Message]) -> list[int]:
+        """As `write`, and gives the offset of each."""
+        offsets = list(self._offsets(messages))
+        if -1 in offsets:  # A broker answers so to a repeat whose first copy it no longer remembers.
+            raise KafkaUnavailable(f"Kafka at {self._connection.broker} did not say where it has put some records")
+        return offsets
+
+    def _offsets(self, messages: Iterable[Message]) -> Iterator[int]:
         waiting: deque[tuple[Any, int]] = deque()
         size = 0
         with self._connection.explaining(KafkaError, OSError):
@@ -72,9 +82,8 @@ class Writer:
                 size += waiting[-1][1]
                 while size > _MAX_UNACKNOWLEDGED_BYTES:
                     future, length = waiting.popleft()
-                    future.get(2 * self._timeout)
+                    yield future.get(2 * self._timeout).offset
                     size -= length
             self._producer.flush(2 * self._timeout)
             for future, _ in waiting:
-                if not future.succeeded():
-                    future.get(self._timeout)
+                yield (future.value if future.succeeded() else future.get(self._timeout)).offset

@@ -11,7 +11,9 @@ import urllib3
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
 from streams.errors import UserError
+from streams.sequence.codec import ordered_version
 from streams.watch.bodies import parse
+from streams.watch.clock import ServerClock
 from streams.watch.credentials import Credentials
 from streams.watch.formats import Identity
 
@@ -22,15 +24,18 @@ SILENCE_SECONDS = WATCH_SECONDS + 5
 _GATHER_SECONDS = 0.1
 _GATHER_BYTES = 256 << 10  # Past this, a pause would fill the socket, and the server drops slow readers.
 _RELOAD_SECONDS = 1
+_LONGEST_RETRY_SECONDS = 300
 _CLIENT_GO_BUCKETS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60)
 
 
 class ApiError(Exception):
     """A refusal by the API server or, with code 0, no answer."""
 
-    def __init__(self, code: int, message: str) -> None:
+    def __init__(self, code: int, message: str, retry_after: object = None) -> None:
         super().__init__(" ".join(message.split())[:400])
         self.code = code
+        # The seconds for which the server wants to be left alone.
+        self.retry_after = min(ordered_version(retry_after), _LONGEST_RETRY_SECONDS)
 
 
 class Watch:
@@ -69,6 +74,7 @@ class Watch:
 
 class Api:
     def __init__(self, credentials: Credentials, registry: CollectorRegistry) -> None:
+        self.clock = ServerClock()
         self._credentials = credentials
         self._reloading = threading.Lock()
         self._reloaded = float("-inf")
@@ -104,7 +110,22 @@ class Api:
         return self._credentials.server
 
     def get(self, path: str, **query: object) -> Any:
-        return _json(self._request(f"{path}?{urlencode(query)}" if query else path).data)
+        return json_of(self._request(f"{path}?{urlencode(query)}" if query else path).data)
+
+    def page(self, path: str, limit: int, token: str, at_most: int | None) -> bytes | None:
+        """One page of a list, as JSON. None if it has more bytes than `at_most`, and then the rest is not read."""
+        query, start = {"limit": limit, "continue": token} if token else {"limit": limit}, time.monotonic()
+        try:
+            response = self._request(f"{path}?{urlencode(query)}", streamed=True)
+            with _transport_errors():
+                data = response.read(at_most and at_most + 1)
+        finally:
+            self._durations.labels("GET", self._credentials.host).observe(time.monotonic() - start)
+        if at_most and len(data) > at_most:
+            response.close()
+            response.release_conn()
+            return None
+        return data
 
     def watch(self, path: str, rv: int) -> Watch:
         query = f"watch=true&allowWatchBookmarks=true&timeoutSeconds={WATCH_SECONDS}&resourceVersion={rv}"
@@ -133,7 +154,7 @@ class Api:
 
     def _identify(self, credentials: Credentials) -> Identity:
         try:
-            uid = _json(self._send(credentials, "/api/v1/namespaces/kube-system").data)["metadata"]["uid"]
+            uid = json_of(self._send(credentials, "/api/v1/namespaces/kube-system").data)["metadata"]["uid"]
         except ApiError as error:
             if error.code not in (403, 404):
                 raise
@@ -180,7 +201,8 @@ class Api:
                 )
                 code = str(response.status)
                 if response.status != 200:
-                    raise ApiError(response.status, _reason(response))
+                    raise ApiError(response.status, _reason(response), response.headers.get("Retry-After"))
+                self.clock.correct(response.headers.get("Date", ""), start)
                 return response
         finally:
             self._requests.labels(code, credentials.host, "GET").inc()
@@ -188,11 +210,18 @@ class Api:
                 self._durations.labels("GET", credentials.host).observe(time.monotonic() - start)
 
 
-def _json(data: bytes) -> Any:
+def json_of(data: bytes) -> Any:
     try:
         return parse(data)
     except ValueError:
         raise ApiError(0, "the answer is not JSON") from None
+
+
+def version_of(obj: dict[str, Any]) -> int:
+    rv = ordered_version(obj["metadata"].get("resourceVersion"))
+    if not rv:
+        raise ApiError(0, "its resourceVersions are not numbers, so its changes cannot be put in order")
+    return rv
 
 
 def _reason(response: urllib3.BaseHTTPResponse) -> str:

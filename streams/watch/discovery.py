@@ -112,18 +112,16 @@ class Discovery:
         self._doubted.set()
 
     def catalogues(self, stop: threading.Event) -> Iterator[Catalogue]:
-        """The first catalogue, and then each one that differs."""
-        first, full_due = True, 0.0
+        """One every few seconds."""
+        full_due = 0.0
         while not stop.is_set():
             full = self._doubted.is_set() or time.monotonic() > full_due
             if full:
                 self._doubted.clear()
                 full_due = time.monotonic() + _FULL_SECONDS
             changes = self._changes(set(self._catalogue) if full else self._open_groups())
-            if changes or first:
-                first = False
-                self._catalogue = self._catalogue | changes
-                yield self._catalogue
+            self._catalogue = self._catalogue | changes
+            yield self._catalogue
             stop.wait(0.5)
             self._doubted.wait(_POLL_SECONDS - 0.5)
 

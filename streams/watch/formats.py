@@ -21,6 +21,15 @@ class Identity(Struct, frozen=True):
     def matches(self, other: "Identity") -> bool:
         return self.uid == other.uid if self.uid and other.uid else self.authority == other.authority
 
+    @property
+    def origin(self) -> str:
+        """As lists name it."""
+        return f"{self.uid}/{self.authority}"
+
+    def is_origin(self, origin: str) -> bool:
+        uid, slash, authority = origin.partition("/")
+        return bool(slash) and self.matches(Identity(uid, authority))
+
 
 class Binding(Struct, frozen=True, kw_only=True):
     """The cluster that a name stands for, and the epoch of its present history."""
@@ -43,7 +52,15 @@ class StreamPosition(Struct, frozen=True, kw_only=True, omit_defaults=True):
     absent: bool = False  # the last list was an empty one for a resource that is not installed
     unconfirmed: bool = False  # ...or that may only not be served
     old_before: int = 0  # while absent: objects created before this time, in ms, were there when the stream began
-    relist: bool = False  # the log may hold other namespaces or fields, so the stream cannot be resumed
+    relist: bool = False  # the log may lack records or hold other namespaces, so the stream cannot be resumed
+    others: dict[str, int] = {}  # shape -> rv, of records by other watchers that this one has yet to make up for
+
+
+class Mark(Struct, frozen=True):
+    """A place in a partition: the offset after a record, and that record's CRC-32."""
+
+    end: int
+    checksum: int
 
 
 class Position(Struct, frozen=True, kw_only=True):
@@ -52,6 +69,9 @@ class Position(Struct, frozen=True, kw_only=True):
     v: Literal[1]
     topic_id: str
     streams: tuple[StreamPosition, ...]
+    mark: Mark | None = None  # the record that this vouches for, and all before it; release 0.1.0 stored none
+    time: int = 0  # of that record
+    kinds: tuple[str, ...] | None = None  # all of which the partition has records, once it has been searched for them
 
 
 class KnownObjects(Struct, kw_only=True):

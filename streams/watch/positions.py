@@ -1,8 +1,8 @@
 """The positions topic, as one cluster's watcher finds it at its start and writes it from then on."""
 
 import logging
-from collections.abc import Iterator, Mapping
-from typing import TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Self, TypeVar
 from uuid import uuid4
 
 import msgspec
@@ -11,20 +11,19 @@ from msgspec.structs import replace
 from streams.errors import UserError
 from streams.kafka import chunks
 from streams.kafka.connection import Connection
-from streams.kafka.events import KafkaLog, decode_messages
-from streams.sequence import codec, records
-from streams.sequence.partitions import place_of
+from streams.kafka.reader import Reader
+from streams.sequence import codec
 from streams.watch.formats import Binding, KnownObjects, Position, StreamPosition
 
 log = logging.getLogger(__name__)
 
 Stored = tuple[bytes, bytes | None]
 T = TypeVar("T")
-_TAIL_RECORDS = 2000
 
 
 class Positions:
     def __init__(self, cluster: str, stored: Mapping[bytes, bytes]) -> None:
+        """`stored` is in the order of writing."""
         self.cluster = cluster
         self._binding_key = _key("binding", cluster)
         self._binding = stored.get(self._binding_key)
@@ -35,14 +34,21 @@ class Positions:
         }
         self._known = {key: value for key, value in stored.items() if key.startswith(_key("known", cluster, ""))}
 
+    @classmethod
+    def read(cls, connection: Connection, cluster: str) -> Self:
+        with Reader(connection) as reader:
+            return cls(cluster, reader.latest(connection.layout.positions))
+
     def binding(self) -> Binding | None:
         return _decode(self._binding, Binding) if self._binding else None
 
     def binding_record(self, binding: Binding) -> Stored:
         return self._binding_key, msgspec.json.encode(binding)
 
-    def latest_epoch(self) -> int:
-        return max((each.epoch for found in self._positions.values() if found for each in found.streams), default=0)
+    def epochs(self) -> set[int]:
+        """All that the cluster's watchers are known to use."""
+        found = {each.epoch for position in self._positions.values() if position for each in position.streams}
+        return (found | {binding.epoch} if (binding := self.binding()) else found) - {0}
 
     def of_system(self, system: str, shape: str, topic_id: str) -> "SystemPositions":
         positions, known = _key("position", self.cluster, system, ""), _key("known", self.cluster, system, "")
@@ -60,28 +66,21 @@ class SystemPositions:
     def __init__(
         self, owner: tuple[str, str, str], topic_id: str, found: Mapping[bytes, Position | None], known: chunks.Values
     ) -> None:
+        self.topic_id = topic_id
+        # Those of every shape, the latest last.
+        self.found = [position for position in found.values() if position and position.topic_id == topic_id]
         self._key = _key("position", *owner)
         self._known_prefix = " ".join(("known", *owner, ""))
-        self._topic_id = topic_id
         self._known = known
-        self._last: Position | None = None
-        valid = {key: position for key, position in found.items() if position and position.topic_id == topic_id}
-        self.has_run_before = bool(valid)
-        # A watcher of another shape may have changed what the log holds, so its mere presence forbids resuming.
-        resumable = list(valid) == [self._key] and all(found.values())
-        streams = sorted((each for position in valid.values() for each in position.streams), key=_progress)
-        self.streams = {(each.kind, each.scope): each if resumable else replace(each, relist=True) for each in streams}
-        useless = [name for name in known.names() if not (resumable and name.startswith(self._known_prefix))]
+        useless = [name for name in known.names() if not name.startswith(self._known_prefix)]
         self._obsolete = [key for key in found if key != self._key] + [key for n in useless for key in known.keys(n)]
         self._known_keys: dict[str, list[bytes]] = {}
         for name in set(known.names()).difference(useless):
             self._known_keys.setdefault(name.rpartition(" ")[0], []).extend(known.keys(name))
 
-    def position_records(self, streams: tuple[StreamPosition, ...], *, always: bool = False) -> Iterator[Stored]:
-        position = Position(v=1, topic_id=self._topic_id, streams=streams)
-        if always or position != self._last:
-            self._last = position
-            yield self._key, msgspec.json.encode(position)
+    def position_records(self, position: Position) -> Iterator[Stored]:
+        """It takes the place of all that were found. A watcher that still runs stores its own again."""
+        yield self._key, msgspec.json.encode(position)
         while self._obsolete:
             yield self._obsolete.pop(), None
 
@@ -89,15 +88,16 @@ class SystemPositions:
         keys = self._known_keys.get(self._known_name(stream), [])
         names = [name for name in set(map(chunks.name_of, keys)) if self._known.is_complete(name)]
         found = filter(None, map(self._read_known, names))
-        usable = [each for each in found if (each.topic_id, each.epoch) == (self._topic_id, stream.epoch)]
+        ours = [each for each in found if (each.topic_id, each.epoch) == (self.topic_id, stream.epoch)]
         for key in keys:
             self._known.put(key, None)
-        return max(usable, key=lambda each: each.rv, default=None)
+        # Only up to the position has the log been checked.
+        return max((each for each in ours if each.rv <= stream.rv), key=lambda each: each.rv, default=None)
 
     def known_records(self, stream: StreamPosition, whole_at: int, objects: dict[str, int]) -> list[Stored]:
         """The new value, and then the deletion of the old."""
         known = KnownObjects(
-            v=1, topic_id=self._topic_id, epoch=stream.epoch, rv=stream.rv, whole_at=whole_at, objects=objects
+            v=1, topic_id=self.topic_id, epoch=stream.epoch, rv=stream.rv, whole_at=whole_at, objects=objects
         )
         name = self._known_name(stream)
         new = chunks.split(f"{name} {uuid4().hex[:12]}", [msgspec.json.encode(known)]) if whole_at or objects else []
@@ -112,31 +112,29 @@ class SystemPositions:
             return _decode(self._known.read(name), KnownObjects)
         except codec.NewerFormat:
             raise
-        except UserError:  # Damaged. Without it, a list only sends more bodies.
+        except UserError:  # It is damaged. Without it, a list only sends more bodies.
             return None
 
 
-def last_logged(connection: Connection, cluster: str, system: str, stream: StreamPosition, ended_epoch: int) -> int:
-    """The stream's latest rv in the log itself, which after a crash is ahead of the stored position."""
-    place, rv, first_epoch = place_of(system, cluster), stream.rv, stream.epoch or ended_epoch + 1
-    with KafkaLog(connection, [system]) as kafka_log:
-        span = kafka_log.spans[place]
-        for end in range(span.end, span.start, -_TAIL_RECORDS):
-            batches = kafka_log.messages(place, max(end - _TAIL_RECORDS, span.start), end)
-            ours = [each for batch in batches for each in decode_messages(place, batch) if each.cluster == cluster]
-            statuses = [each for record in ours if isinstance(record, records.Heartbeat) for each in record.sources]
-            moves = [record for record in ours if isinstance(record, records.Event | records.ListStart)]
-            seen = [(each.kind, each.epoch, each.rv) for each in statuses]
-            seen += [(each.kind, each.epoch, each.rv) for each in moves]
-            rv = max([rv, *(at for kind, epoch, at in seen if kind == stream.kind and epoch >= first_epoch)])
-            # A first list that no position tells of is at the log's end, if there is one at all.
-            if not stream.epoch or any(each.kind == stream.kind for each in statuses):
-                break
-    return rv
-
-
-def _progress(stream: StreamPosition) -> tuple[int, int]:
-    return stream.epoch, stream.rv
+def furthest(positions: Sequence[Position]) -> dict[tuple[str, str], StreamPosition]:
+    """Where each stream resumes, by kind and scope: as far as a watcher of any shape has got. The latest is last."""
+    by_kind: dict[str, list[dict[str, StreamPosition]]] = {}
+    for position in reversed(positions):
+        for kind in {each.kind for each in position.streams}:
+            by_kind.setdefault(kind, []).append({each.scope: each for each in position.streams if each.kind == kind})
+    resumed = {}
+    for kind, views in by_kind.items():
+        # A watcher of other namespaces has made the sequencer let go of some of these.
+        scopes_differ = any(view.keys() != views[0].keys() for view in views)
+        for scope in views[0]:
+            latest_first = [view[scope] for view in views if scope in view]
+            best = max(latest_first, key=lambda each: (each.epoch, each.rv))
+            # The watcher that stored it knew nothing of what those who stored theirs later had logged.
+            later = {
+                each.shape: each.rv for each in latest_first[: latest_first.index(best)] if each.epoch == best.epoch
+            }
+            resumed[kind, scope] = replace(best, relist=best.relist or scopes_differ, others=later | best.others)
+    return resumed
 
 
 def _key(*parts: str) -> bytes:

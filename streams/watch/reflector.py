@@ -7,27 +7,29 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
 
-from streams.kafka.connection import Connection, KafkaUnavailable
-from streams.sequence.codec import ordered_version
 from streams.sequence.records import Absence, SourceState, SourceStatus
-from streams.watch.api import SILENCE_SECONDS, WATCH_SECONDS, Api, ApiError, Watch
+from streams.watch.api import SILENCE_SECONDS, WATCH_SECONDS, Api, ApiError, Watch, version_of
 from streams.watch.bodies import parse
 from streams.watch.discovery import ABSENT, MOVED, Missing, Served
 from streams.watch.epochs import ClusterEpoch
-from streams.watch.positions import last_logged
-from streams.watch.stream_writer import Listing, StreamWriter, WentBack, shape_of
+from streams.watch.paging import pages
+from streams.watch.quiet import QuietProbe
+from streams.watch.refresh import Refresh
+from streams.watch.stream_writer import Listing, StreamWriter, WentBack, kind_shape
 
 log = logging.getLogger(__name__)
 
-PAGE_SIZE = 500
 _GRACE_SECONDS = 3  # A CRD that has just been installed, edited or removed gives errors for a moment.
 _LONGEST_PAUSE_SECONDS = 3
+_FAILED_LIST_PAUSE_SECONDS = 30  # Each try has the server read the pages before the one that fails.
 _FORBIDDEN_PAUSE_SECONDS = 15  # Each refusal is a line in the audit log.
 _UNCONFIRMED_PAUSE_SECONDS = 300  # Here a refusal is the rule: there is one for each kind that is not installed.
 _DRAINED_SECONDS = 1  # A server sends its backlog at once, so a watch that is silent for this long has none.
 _UNNEEDED = Missing("absent", "it is needed only once its system's CRDs are installed")
+# Every number is right without the built-in systems' Namespaces, so it is no fault if a watcher may not read them.
+_OPTIONAL_KIND = "Namespace"
+_NOT_GRANTED = Missing("absent", "without the right to list and watch it, counters of deleted namespaces never end")
 _UNSERVED = Missing("unsupported", "its CRD serves no version")
 _UNCONFIRMED = Missing("absent", "it is not installed, or serves no version; the right to get its CRD would tell")
 
@@ -37,16 +39,13 @@ class Surroundings:
     """What all streams of a watcher share."""
 
     api: Api
-    connection: Connection
     cluster_epoch: ClusterEpoch
     namespaces: tuple[str, ...]
     doubt_discovery: Callable[[], None]
 
 
 class Reflector:
-    def __init__(
-        self, surroundings: Surroundings, writer: StreamWriter, target: Served | Missing, *, may_lag: bool
-    ) -> None:
+    def __init__(self, surroundings: Surroundings, writer: StreamWriter, target: Served | Missing) -> None:
         self.writer = writer
         self.state: SourceState | None = None  # None until the first answer
         self._around = surroundings
@@ -56,7 +55,8 @@ class Reflector:
         self._disturbed = threading.Event()
         self._watch: Watch | None = None
         self._gone = False  # The server has forgotten the writer's rv.
-        self._may_lag = may_lag  # The log may be ahead of a position that was stored before a crash.
+        self._list_broke_off = False  # The last list logged some pages, and never ended.
+        self._gets_bookmarks = False
         self._live = 0  # start of the present unbroken run of watches; 0 if there is none
         self._backlog_end = 0  # the server's rv when the run began
         self._backlog = True
@@ -81,8 +81,13 @@ class Reflector:
         if watch := self._watch:
             watch.interrupt()
 
-    def notice_end_of_backlog(self) -> None:
-        """Call it with the channel's lock held. The stream's own thread would wait for the next event."""
+    def look_up(self) -> None:
+        """Notice what time has brought, which the stream's own thread would only with the next event.
+
+        Call it with the channel's lock held.
+        """
+        if self._watch and self.writer.needs_refresh(self.writer.shape):
+            self.disturb()
         drained = self.writer.rv >= self._backlog_end or time.monotonic() > self._heard + _DRAINED_SECONDS
         if self._live and self._backlog and drained:
             self._backlog, self._channel.has_news = False, True
@@ -100,6 +105,7 @@ class Reflector:
             self._disturbed.clear()
             if self._stopped.is_set():
                 return
+            asked_pause = 0
             try:
                 if self._step(self._target):
                     continue
@@ -108,11 +114,12 @@ class Reflector:
             except ApiError as error:
                 if not self._disturbed.is_set():
                     self._failed(error)
-            except KafkaUnavailable:
-                pass  # The outbox reports that.
+                asked_pause = error.retry_after
             self._live = 0
+            self._stopped.wait(asked_pause)
             self._disturbed.wait(self._pause * random.uniform(0.7, 1))
-            longest = _FORBIDDEN_PAUSE_SECONDS if self.state == "forbidden" else _LONGEST_PAUSE_SECONDS
+            longest = _FAILED_LIST_PAUSE_SECONDS if self._list_broke_off else _LONGEST_PAUSE_SECONDS
+            longest = _FORBIDDEN_PAUSE_SECONDS if self.state == "forbidden" else longest
             self._pause = min(max(2 * self._pause, 0.1), longest)
 
     def _step(self, target: Served | Missing) -> bool:
@@ -126,12 +133,15 @@ class Reflector:
         self._channel.outbox.wait_for_room(self._stopped)
         if not self._live and writer.epoch:
             self._around.api.confirm_identity()
-        if self._gone or writer.absent or self._is_void() or writer.shape != shape_of(target.kind.fields):
+        must_list = self._gone or writer.absent or self._is_void()
+        with self._channel.lock:
+            must_refresh = writer.needs_refresh(kind_shape(target.kind, target.resource.api_version))
+        if must_list or must_refresh:
             self._live = 0
-            self._list(target)
+            self._list(target, only_fields=not must_list)
         if not self._live:
             # A watch from a future rv would stay silent, so ask where the server is.
-            self._backlog_end = _version_of(self._around.api.get(target.resource.path(writer.scope), limit=1))
+            self._backlog_end = version_of(self._around.api.get(target.resource.path(writer.scope), limit=1))
             self._backlog = True
             writer.check_not_ahead_of(self._backlog_end)
         return self._follow(target)
@@ -172,37 +182,40 @@ class Reflector:
         return None  # even if it now serves a version, which discovery will soon show
 
     def log_absence(self, absence: Absence) -> None:
-        """The empty list must be no older than the fold's cursor, and there is no server to ask for an rv."""
-        writer, channel, around = self.writer, self._channel, self._around
-        rv = writer.rv
-        if around.cluster_epoch.has_ended(writer.epoch):
-            rv = 0
-        elif self._may_lag and not writer.absent:
-            ended = around.cluster_epoch.binding.restores
-            rv = last_logged(around.connection, channel.cluster, channel.system, writer.position(), ended)
-            rv = max(rv, writer.rv)
-        with channel.lock:
+        """The empty list must be no older than the sequencer's cursor, and there is no server to ask for an rv."""
+        writer, around = self.writer, self._around
+        with self._channel.lock:
+            binding = around.cluster_epoch.binding
+            rv = 0 if 0 < writer.epoch <= binding.restores else max(writer.rv, writer.others.reached())
             if not self._stopped.is_set():
-                Listing(writer, around.cluster_epoch.binding, absence, around.namespaces, rv).end()
+                Listing(writer, binding, absence, around.namespaces, rv).end()
 
-    def _list(self, target: Served) -> None:
-        writer, channel, around = self.writer, self._channel, self._around
-        path = target.resource.path(writer.scope)
-        binding = around.cluster_epoch.binding
-        page = around.api.get(path, limit=PAGE_SIZE)
-        with channel.lock:
-            listing = Listing(writer, binding, target.kind, around.namespaces, _version_of(page))
-        while True:
-            with channel.lock:
-                listing.page(target.kind, target.resource.api_version, page.get("items") or [])
-                if not (token := page["metadata"].get("continue")):
-                    listing.end()
-                    break
-            channel.outbox.wait_for_room(self._stopped)
-            if self._stopped.is_set():
-                raise ApiError(0, "stopped")
-            page = around.api.get(path, limit=PAGE_SIZE, **{"continue": token})
-        self._gone = self._may_lag = False
+    def _list(self, target: Served, *, only_fields: bool) -> None:
+        writer, around, kind, api_version = self.writer, self._around, target.kind, target.resource.api_version
+        path, binding = target.resource.path(writer.scope), around.cluster_epoch.binding
+        if self._list_broke_off:
+            # Log nothing until a list gets to its end, or each try would log the first pages again.
+            for _ in pages(around.api, path, self._wait_between_pages):
+                pass
+        listing: Listing | Refresh | None = None
+        try:
+            for rv, items in pages(around.api, path, self._wait_between_pages):
+                with self._channel.lock:
+                    form = Refresh if only_fields else Listing
+                    listing = listing or form(writer, binding, kind, around.namespaces, rv, api_version)
+                    listing.page(kind, api_version, items)
+        except ApiError:
+            self._list_broke_off = self._list_broke_off or listing is not None
+            raise
+        assert listing, "every list has a page"
+        with self._channel.lock:
+            listing.end()
+        self._gone = self._list_broke_off = False
+
+    def _wait_between_pages(self, seconds: float) -> None:
+        self._channel.outbox.wait_for_room(self._stopped)
+        if self._stopped.wait(seconds):
+            raise ApiError(0, "stopped")
 
     def _follow(self, target: Served) -> bool:
         """Log the events of one watch request. Returns whether it ran its full time, and no longer."""
@@ -216,6 +229,10 @@ class Reflector:
                 self._heard = opened = time.monotonic()
                 self._heard_at = channel.now()
             self._report("watching", target.resource.api_version)
+            probe = QuietProbe(self._around.api, target.resource, writer.scope)
+            if not self._gets_bookmarks:
+                probe.start()
+            self._gets_bookmarks = False
             try:
                 for lines in watch.lines():
                     if (now := time.monotonic()) > opened + SILENCE_SECONDS:
@@ -229,11 +246,16 @@ class Reflector:
                         return False
             finally:
                 self._watch = None
+                probe.cancel()
                 lasted = time.monotonic() - opened
                 if lasted > _GRACE_SECONDS:
                     self._failing_since, self._pause = None, 0
         self._failing_since = None
-        return WATCH_SECONDS - 1 < lasted < SILENCE_SECONDS
+        if self._disturbed.is_set() or not WATCH_SECONDS - 1 < lasted < SILENCE_SECONDS:
+            return False
+        with channel.lock:
+            writer.rv = max(writer.rv, probe.bookmark(self._heard))
+        return True
 
     def _take(self, target: Served, line: bytes) -> None:
         try:
@@ -242,8 +264,9 @@ class Reflector:
         except (ValueError, KeyError, TypeError):
             raise ApiError(0, "a watch sent something that is not an event") from None
         if event_type == "ERROR":
-            raise ApiError(obj.get("code", 0), obj.get("message", ""))
-        rv = _version_of(obj)
+            raise ApiError(obj.get("code", 0), obj.get("message", ""), obj.get("details", {}).get("retryAfterSeconds"))
+        self._gets_bookmarks |= event_type == "BOOKMARK"
+        rv = version_of(obj)
         if rv > self.writer.rv:
             self.writer.event(target.kind, event_type, obj, rv, self._live if rv > self._backlog_end else 0)
 
@@ -253,6 +276,10 @@ class Reflector:
             if not self._gone:
                 log.info("%s is listed again, since the API server no longer holds all its changes", self._name)
             self._gone = True
+            return
+        if error.code == 403 and self.writer.kind == _OPTIONAL_KIND:
+            self._report(_NOT_GRANTED.state, _NOT_GRANTED.reason)
+            self._pause = _UNCONFIRMED_PAUSE_SECONDS
             return
         if error.code == 403:
             self._report("forbidden", f"{error}; grant the verbs list and watch on it")
@@ -278,10 +305,3 @@ class Reflector:
     def _name(self) -> str:
         writer = self.writer
         return f"{writer.resource} in {writer.scope}" if writer.scope else writer.resource
-
-
-def _version_of(obj: dict[str, Any]) -> int:
-    rv = ordered_version(obj["metadata"].get("resourceVersion"))
-    if not rv:
-        raise ApiError(0, "its resourceVersions are not numbers, so its changes cannot be put in order")
-    return rv

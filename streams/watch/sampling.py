@@ -16,7 +16,6 @@ import msgspec
 from msgspec.structs import replace
 
 from streams.api.labels import label_pairs
-from streams.clock import now_ms
 from streams.exposition.parse import Scrape, ScrapedFamily, parse
 from streams.sequence import codec
 from streams.sequence.records import FORMAT, Modified, Record
@@ -34,16 +33,18 @@ _TYPES: dict[str, FamilyType] = {"counter": "counter", "histogram": "histogram",
 log = logging.getLogger(__name__)
 
 
-def sample(target: Target, cluster: str, emit: Callable[[Record], None], stop: threading.Event) -> None:
+def sample(
+    target: Target, cluster: str, emit: Callable[[Record], None], stop: threading.Event, now: Callable[[], int]
+) -> None:
     """Sample until `stop` is set. The last record says so, which ends the target's gauges."""
     blank = Sample(target=target.name, sampler=uuid.uuid4().hex, interval=round(target.seconds * 1000))
     rv, trouble = 0, ""
     while True:
         stopping = stop.is_set()
         due = time.monotonic() + target.seconds
-        rv = max(rv + 1, time.time_ns() // 1000)
-        attempt = replace(blank, started=rv // 1000)
-        taken, body = _finished(replace(attempt, outcome="stopped")) if stopping else _take(target, attempt)
+        attempt = replace(blank, started=now())
+        rv = max(rv + 1, attempt.started * 1000)
+        taken, body = _finished(replace(attempt, outcome="stopped"), now()) if stopping else _take(target, attempt, now)
         emit(
             Modified(
                 v=FORMAT,
@@ -64,20 +65,20 @@ def sample(target: Target, cluster: str, emit: Callable[[Record], None], stop: t
         stop.wait(due - time.monotonic())
 
 
-def _take(target: Target, attempt: Sample) -> tuple[Sample, msgspec.Raw]:
+def _take(target: Target, attempt: Sample, now: Callable[[], int]) -> tuple[Sample, msgspec.Raw]:
     access = Access(**{field.name: getattr(target, field.name) for field in fields(Access)})
     try:
         scrape = parse(fetch(target.url, access, timeout=TIMEOUT_SECONDS, limit=MAX_SCRAPE_BYTES))
         if faults := [fault for fault in scrape.faults if fault.rule == "syntax"]:
             # The line itself stays out of the log: an error page could repeat the request's token.
             raise ScrapeFailed(f"line {faults[0].line} is not Prometheus text; `kubefold check` shows why")
-        return _finished(with_numbers(attempt, scrape, target.patterns))
+        return _finished(with_numbers(attempt, scrape, target.patterns), now())
     except (ScrapeFailed, ValueError) as error:
-        return _finished(replace(attempt, error=str(error)))
+        return _finished(replace(attempt, error=str(error)), now())
 
 
-def _finished(taken: Sample) -> tuple[Sample, msgspec.Raw]:
-    taken = replace(taken, finished=max(taken.started, now_ms()))
+def _finished(taken: Sample, now: int) -> tuple[Sample, msgspec.Raw]:
+    taken = replace(taken, finished=max(taken.started, now))
     return taken, codec.encode_object(msgspec.to_builtins(taken))
 
 

@@ -32,6 +32,7 @@ from streams.watch.positions import Positions
 from streams.watch.reflector import Reflector, Surroundings
 from streams.watch.sampling import sample
 from streams.watch.settings import Settings
+from streams.watch.sharing import left_to_custom
 from streams.watch.system_watch import SystemWatch, system_shape
 
 log = logging.getLogger(__name__)
@@ -91,14 +92,15 @@ class Watcher:
         topic_ids, cluster_epoch = self._open()
         names = ", ".join(system.name for system in self._systems)
         log.info("publishing %s of %s to %s", names, self._api.server, self._connection.broker)
-        sender = self._spawn("outbox", partial(self._outbox.deliver, topic_ids))
+        readbacks = {watch.channel.topic: (watch.view.readback, watch.view) for watch in self._watches.values()}
+        sender = self._spawn("outbox", partial(self._outbox.deliver, topic_ids, readbacks))
         self._spawn("discovery", self._discover)
         samplers = [self._spawn("sampling", partial(self._sample, target)) for target in self._rules.config.targets]
-        binding = cluster_epoch.binding
+        ended = cluster_epoch.binding.restores
         try:
             while not (stop.wait(_TICK_SECONDS) or self._failures):
-                if binding is not cluster_epoch.binding:
-                    binding = cluster_epoch.binding
+                if ended != cluster_epoch.binding.restores:
+                    ended = cluster_epoch.binding.restores
                     for stream in (stream for watch in self._watches.values() for stream in watch.streams):
                         if cluster_epoch.has_ended(stream.writer.epoch):
                             stream.disturb()
@@ -114,38 +116,42 @@ class Watcher:
         with Admin(connection) as admin:
             admin.ensure_topics()
             all_ids = admin.topic_ids()
-        with Reader(connection) as reader:
-            positions = Positions(settings.cluster, reader.latest(layout.positions))
-        cluster_epoch = ClusterEpoch(positions, self._api.identity, self._outbox, rebind=settings.rebind)
-        around = Surroundings(self._api, connection, cluster_epoch, settings.namespaces, self._discovery.doubt)
-        watches, opening = {}, [positions.binding_record(cluster_epoch.binding)]
-        topic_ids = {layout.positions: all_ids[layout.positions]}
-        # Even without targets: it takes heartbeats to end the gauges of those that a killed watcher sampled.
-        for system in self._systems if self._rules.config.targets else [*self._systems, _sampled(self._rules)]:
-            topic = layout.events(system.name)
-            topic_ids[topic] = all_ids[topic]
-            shape = system_shape(system, settings.namespaces, self._rules.config.digest)
-            stored = positions.of_system(system.name, shape, all_ids[topic])
-            watches[system.name] = SystemWatch(
-                system, Channel(settings.cluster, system.name, layout, self._outbox), stored, around
-            )
-            opening += watches[system.name].opening_records()
+        read_positions, now = partial(Positions.read, connection, settings.cluster), self._api.clock.now
+        positions = read_positions()
+        cluster_epoch = ClusterEpoch(
+            positions, self._api.identity, self._outbox, now, read_positions, rebind=settings.rebind
+        )
         with Writer(connection) as writer:
-            writer.write(Message(layout.positions, 0, key, value) for key, value in opening)
+            writer.write([Message(layout.positions, 0, *positions.binding_record(cluster_epoch.binding))])
+        around = Surroundings(self._api, cluster_epoch, settings.namespaces, self._discovery.doubt)
+        watches, topic_ids = {}, {layout.positions: all_ids[layout.positions]}
+        with Reader(connection) as reader:
+            # Even without targets: it takes heartbeats to end the gauges of those that a killed watcher sampled.
+            for system in self._systems if self._rules.config.targets else [*self._systems, _sampled(self._rules)]:
+                channel = Channel(settings.cluster, system.name, layout, self._outbox, now)
+                topic_ids[channel.topic] = all_ids[channel.topic]
+                shape = system_shape(system, settings.namespaces, self._rules.config.digest)
+                stored = positions.of_system(system.name, shape, all_ids[channel.topic])
+                watches[system.name] = SystemWatch(system, channel, stored, around)
+                watches[system.name].resume(reader)
         self._watches = watches
         return topic_ids, cluster_epoch
 
     def _discover(self) -> None:
         for catalogue in self._discovery.catalogues(self._ending):
-            for watch in self._watches.values():
-                watch.adjust(catalogue, self._start_stream)
+            for name, watch in self._watches.items():
+                if name == "custom":
+                    targets = left_to_custom(watch, self._watches.values(), catalogue, self._connection)
+                else:
+                    targets = watch.targets(catalogue)
+                watch.adjust(targets, catalogue, self._start_stream)
 
     def _start_stream(self, stream: Reflector) -> None:
         if not self._ending.is_set():
             self._spawn(stream.writer.resource, stream.run)
 
     def _sample(self, target: Target) -> None:
-        sample(target, self._settings.cluster, self._emit_sample, self._ending)
+        sample(target, self._settings.cluster, self._emit_sample, self._ending, self._api.clock.now)
 
     def _emit_sample(self, record: Record) -> None:
         channel = self._watches["sampled"].channel

@@ -73,7 +73,7 @@ def test_rbac_has_pods_only_for_the_scheduler_or_a_config():
 
 def test_rbac_has_no_crds_for_kinds_that_cannot_have_one():
     rules = roles("--systems", "scheduler", "--config", EXAMPLES / "jobs.yaml")[0]["rules"]
-    assert rules == [watching("", "pods"), watching("batch", "jobs"), IDENTITY]
+    assert rules == [watching("", "namespaces", "pods"), watching("batch", "jobs"), IDENTITY]
 
 
 def test_rbac_for_wildcards_and_the_service_accounts_token(write):
@@ -94,6 +94,7 @@ def test_rbac_for_some_namespaces(write):
     kueue = "kueue.x-k8s.io"
     crds = [f"{plural}.{kueue}" for plural in ("clusterqueues", "cohorts", "localqueues")]
     assert wide["rules"] == [
+        watching("", "namespaces"),
         watching("example.com", "widgets"),
         watching(kueue, "clusterqueues", "cohorts"),
         getting_crds(*crds, "widgets.example.com", f"workloads.{kueue}"),

@@ -13,6 +13,7 @@ Broker(tmp_path, port=free_port(), controller_port=free_port(), properties={...}
 KUBEFOLD_TEST_BROKER=HOST:PORT makes the `kafka` fixture use a running broker instead of starting one.
 """
 
+import struct
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -34,6 +35,23 @@ QUICK_FAILOVER = {
     "replica.lag.time.max.ms": "5000",
     "controller.quorum.fetch.timeout.ms": "2000",
 }
+
+
+def cut_tail(broker, topic, partition, offset):
+    """Do to a stopped broker what a power cut can: lose the batch that has this offset, and all after it."""
+    folder = broker.data_dir / "storage" / f"{topic}-{partition}"
+    for segment in folder.glob("*.log"):
+        data, size = segment.read_bytes(), 0
+        while size < len(data):
+            first, length, last_delta = struct.unpack_from(">qi11xi", data, size)
+            if first + last_delta >= offset:
+                break
+            size += 12 + length
+        if size < len(data) or int(segment.stem) > offset:
+            for path in folder.glob(f"{segment.stem}.*"):
+                path.unlink()
+            if int(segment.stem) <= offset:
+                segment.write_bytes(data[:size])
 
 
 class KafkaCluster:

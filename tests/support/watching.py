@@ -16,6 +16,7 @@ from streams.rules import Rules
 from streams.sequence.records import Record
 from tests.support import eventually
 from tests.support.folding import series
+from tests.support.pipeline import Pipeline
 
 EXPERIMENTS = "experiments.kubeflow.org"
 TRIALS = "trials.kubeflow.org"
@@ -61,6 +62,7 @@ class WatchedLog:
         self.systems = systems
         self.rules = rules or Rules()
         self._kubefold = kubefold
+        self.write = Pipeline(kubefold, broker, prefix).write
 
     def watch(self, kubeconfig, *options):
         """Returns once the topics are there and the watcher has read its position."""
@@ -75,6 +77,9 @@ class WatchedLog:
     def records(self, of_type=Record):
         with KafkaLog(self.connection, self.systems) as kafka_log:
             return [record for record in kafka_log.records() if isinstance(record, of_type)]
+
+    def of_kind(self, of_type, kind="kubeflow.org/Experiment"):
+        return [record for record in self.records(of_type) if record.kind == kind]
 
     def positions(self):
         with Reader(self.connection) as reader:

@@ -1,17 +1,27 @@
 """`kubefold watch` while the API server, etcd, its credentials or Kafka fail."""
 
+import threading
 import time
 import uuid
 
 import orjson
 import pytest
 from kafka import KafkaAdminClient
+from prometheus_client import CollectorRegistry
 
 from streams.local.kafka import Broker
 from streams.sequence import records
+from streams.sequence.partitions import place_of
+from streams.watch import api, quiet, reflector, system_watch
+from streams.watch.settings import Settings
+from streams.watch.watcher import Watcher
 from tests.support import eventually, free_port, scrape
 from tests.support.cluster import ControlPlane
+from tests.support.configs import widget_rules
 from tests.support.folding import series
+from tests.support.kafka import cut_tail
+from tests.support.kubeapi import ref
+from tests.support.streams import ScriptedWatcher
 from tests.support.watching import (
     EXPERIMENTS,
     TRIALS,
@@ -114,7 +124,12 @@ def test_a_name_stays_with_its_cluster_until_it_is_rebound(fragile, cluster, kub
         assert "--cluster NAME, or pass --rebind" in refused.stderr
     log.expect({live(namespace): 1})
 
+    watcher = log.watch(fragile.kubeconfig)
     log.watch(cluster.kubeconfig, "--rebind")
+    log.expect({live(namespace): None, deleted(namespace): 1})
+    fragile.create(experiment("ignored", namespace))
+    assert watcher.wait() == 2
+    assert "a watcher of another cluster has taken over" in watcher.log().splitlines()[-1]
     log.expect({live(namespace): None, deleted(namespace): 1})
 
 
@@ -179,6 +194,68 @@ def test_changes_wait_for_kafka_in_a_bounded_buffer(fragile, kubefold, tmp_path)
         log.expect({created(namespace, "trial"): 3, gaps(TRIALS): 0})
         assert watcher.log().count("no answer from Kafka") == 1
         broker.kill()
+
+
+def test_a_lost_tail_is_noticed_by_a_running_watcher_and_by_one_that_starts(fragile, kubefold, tmp_path):
+    namespace, partition = fragile.create_namespace(), place_of("katib", "").partition
+    with Broker(tmp_path, port=free_port(), controller_port=free_port()) as broker:
+        logs = running, stopped = [WatchedLog(kubefold, broker.address, prefix) for prefix in "ab"]
+        watchers = [log.watch(fragile.kubeconfig) for log in logs]
+        for log in logs:
+            log.expect({watched(): 1, watched(TRIALS): 1})
+        ends = [len(log.records()) for log in logs]
+        fragile.create(experiment("lost", namespace))
+        for log in logs:
+            log.expect({live(namespace): 1})
+        assert watchers[1].stop() == 0
+        broker.kill()
+        for log, end in zip(logs, ends, strict=True):
+            cut_tail(broker, log.connection.layout.events("katib"), partition, end)
+        broker.start()
+        # Another cluster's records bring the log past the position again, so that only the checksum tells.
+        neighbour = next(name for name in map(str, range(99)) if place_of("katib", name).partition == partition)
+        stopped.write(*[ScriptedWatcher(neighbour).heartbeat()] * 20)
+
+        watchers[1] = stopped.watch(fragile.kubeconfig)
+        fragile.create(experiment("later", namespace))
+        for log, watcher in zip(logs, watchers, strict=True):
+            log.expect({live(namespace): 2, created(namespace): 2, gaps(): 1})
+            assert watcher.log().count("lacks records that Kafka had acknowledged") == 1
+        assert not any(start.restores for start in running.records(records.ListStart))
+        broker.kill()
+
+
+def test_a_quiet_kind_without_a_watch_cache_gets_no_gap_from_a_compaction(
+    fragile, kubefold, kafka, prefix, monkeypatch
+):
+    for module in api, reflector, quiet:
+        monkeypatch.setattr(module, "WATCH_SECONDS", 3)
+    monkeypatch.setattr(quiet, "_DELIVERY_SECONDS", 0.5)
+    monkeypatch.setattr(system_watch, "HEARTBEAT_SECONDS", 0.5)
+    rules = widget_rules("{name: events, each: {type: Count}}", kind="{group: '', version: v1, kind: Event}")
+    log, stop = WatchedLog(kubefold, kafka.address, prefix, ("custom",), rules), threading.Event()
+    log.write()
+    watcher = Watcher(
+        log.connection, rules, Settings(str(fragile.kubeconfig), systems=("custom",)), CollectorRegistry()
+    )
+    thread = threading.Thread(target=watcher.run, args=(stop,))
+    thread.start()
+
+    def write_and_wait():
+        written = fragile.create(ref("v1", "ConfigMap", uuid.uuid4().hex))["metadata"]["resourceVersion"]
+        eventually(
+            lambda: any(each.rv >= int(written) for beat in log.records(records.Heartbeat) for each in beat.sources)
+        )
+        return written
+
+    try:
+        log.expect({watched("events.v1", system="custom"): 1})
+        fragile.etcdctl("compact", write_and_wait())
+        write_and_wait()
+    finally:
+        stop.set()
+        thread.join()
+    assert len(log.records(records.ListStart)) == 1
 
 
 def test_deleted_topics_end_the_watcher_and_void_its_position(fragile, kubefold, kafka, prefix):

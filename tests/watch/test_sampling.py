@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from streams.clock import now_ms
 from streams.sequence import codec
 from streams.systems.sampled.targets import Target
 from streams.watch.endpoint import Access, ScrapeFailed, fetch
@@ -19,7 +20,7 @@ from tests.support.sampling import Endpoint
 def sampling(url, **settings):
     log, stop = [], threading.Event()
     target = Target(name="t", url=url, families=("jobs_*",), interval=0.1, **settings)
-    thread = threading.Thread(target=sample, args=(target, "", log.append, stop))
+    thread = threading.Thread(target=sample, args=(target, "", log.append, stop, now_ms))
     thread.start()
     try:
         yield log

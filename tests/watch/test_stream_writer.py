@@ -39,8 +39,8 @@ class Follower:
 
     def __init__(self, cluster, log):
         self.cluster = cluster
-        outbox = SimpleNamespace(put=lambda message: log.append(codec.decode(message.value)))
-        self.channel = Channel("", "katib", Layout(), outbox)
+        outbox = SimpleNamespace(put=lambda message, _: log.append(codec.decode(message.value)))
+        self.channel = Channel("", "katib", Layout(), outbox, lambda: 0)
         self.position, self.known = StreamPosition(kind=EXPERIMENT.id, resource="experiments"), None
         self.crash()
 

@@ -10,12 +10,9 @@ import pytest
 
 from streams.config.loading import load_config
 from streams.kafka import chunks
-from streams.kafka.admin import Admin
-from streams.kafka.writer import Message, Writer
 from streams.rules import Rules
 from streams.sequence import codec, records
-from streams.sequence.partitions import place_of
-from streams.watch.reflector import PAGE_SIZE
+from streams.watch.paging import PAGE_SIZE
 from tests.support import eventually, free_port, scrape
 from tests.support.cluster import ControlPlane
 from tests.support.configs import config_text, rules_of
@@ -95,7 +92,7 @@ def test_neither_a_restart_nor_a_410_publishes_the_world_again(cluster, log):
     cluster.force_gone(EXPERIMENTS)
     watcher = log.watch(cluster.kubeconfig)
     log.expect({created(): 3, deleted(): 1, live(): count + 1, live(status="Running"): 1, gaps(): 1})
-    assert [record.name for record in log.records(records.Listed)[count:]] == ["default/e2", "default/missed"]
+    assert [record.name for record in log.of_kind(records.Listed)[count:]] == ["default/e2", "default/missed"]
     assert len(log.records(records.Unchanged)) == 2
 
     assert watcher.stop() == 0
@@ -103,12 +100,11 @@ def test_neither_a_restart_nor_a_410_publishes_the_world_again(cluster, log):
     assert sorted(key.split()[0] for key in positions) == [
         b"binding",
         b"known",
+        b"known",  # of Namespaces
         b"position",
         b"position",
     ]  # and sampled's
     assert_fits_the_schemas(positions)
-    times = [record.time for record in log.records()]
-    assert times == sorted(times)
 
 
 def test_a_crd_is_followed_from_absence_to_removal(cluster, log):
@@ -119,7 +115,7 @@ def test_a_crd_is_followed_from_absence_to_removal(cluster, log):
     install(cluster, versions=["v1", "v1beta1"])
     cluster.create(experiment("first"))
     log.expect({watched(): 1, created(): 1, gaps(): 0})
-    assert orjson.loads(bytes(log.records(records.ObjectRecord)[0].object))["apiVersion"] == "kubeflow.org/v1beta1"
+    assert orjson.loads(bytes(log.of_kind(records.ObjectRecord)[0].object))["apiVersion"] == "kubeflow.org/v1beta1"
 
     cluster.force_gone(EXPERIMENTS)
     cluster.create(experiment("after-the-edit"))
@@ -222,7 +218,7 @@ def test_missing_rights_disable_one_resource_and_delete_nothing(cluster, log):
     install(cluster, "Trial")
     cluster.create(experiment("old"))
     watcher = log.watch(allowed("experiments"))
-    log.expect({live(): 1, unwatched("forbidden", TRIALS): 1})
+    log.expect({live(): 1, unwatched("forbidden", TRIALS): 1, unwatched("absent", "namespaces"): 1})
 
     allowed("trials")
     cluster.force_gone(EXPERIMENTS)  # An open watch outlives the right to it.
@@ -346,30 +342,58 @@ def test_wildcards_find_kinds_and_a_new_field_is_listed(cluster, log, tmp_path):
     log.expect({gauge("age"): None, unwatched("absent", "mice.v1.example.com", "custom"): 1})
 
 
-def test_a_change_in_a_new_field_counts_while_the_old_watcher_is_ahead(cluster, log, tmp_path):
-    tiers = "{name: tiers_total, each: {type: Transitions, transitions: {valueFrom: [spec, tier]}}}"
-    count = "{name: widgets, each: {type: Count}}"
-    (tmp_path / "old.yaml").write_text(config_text(count))
-    (tmp_path / "new.yaml").write_text(config_text(count, tiers))
-    log.systems, log.rules = ("custom",), rules_of(config_text(count, tiers))
+def test_in_a_rolling_change_a_new_field_is_known_once_the_old_watcher_has_gone(cluster, log, tmp_path):
+    sizes, tiers = (
+        f"{{name: {field}s_total, each: {{type: Transitions, transitions: {{valueFrom: [spec, {field}]}}}}}}"
+        for field in ("size", "tier")
+    )
+    (tmp_path / "old.yaml").write_text(config_text(sizes))
+    (tmp_path / "new.yaml").write_text(config_text(sizes, tiers))
+    log.systems, log.rules = ("custom",), rules_of(config_text(sizes, tiers))
     cluster.install_crd("example.com", "Widget", "widgets")
-    obj = cluster.create(ref("example.com/v1", "Widget", "a") | {"spec": {"tier": "tin"}})
+    obj = cluster.create(ref("example.com/v1", "Widget", "a") | {"spec": {"size": 0, "tier": "tin"}})
     old = log.watch(cluster.kubeconfig, "--config", tmp_path / "old.yaml")
-    log.expect({"widgets": 1})
+    eventually(
+        lambda: any(key.startswith(b"position  custom") and b'"rv"' in each for key, each in log.positions().items())
+    )
+    old.pause()
+    for size in 1, 2:
+        cluster.patch(obj, {"spec": {"size": size}})
     new = log.watch(cluster.kubeconfig, "--config", tmp_path / "new.yaml")
-    eventually(lambda: len(log.records(records.ListEnd)) == 2)
+    log.expect({"sizes_total": 2})
 
     new.pause()
-    cluster.patch(obj, {"metadata": {"annotations": {"note": "not kept, so not logged"}}})
-    # The old watcher logs these too, since each raises `metadata.generation`.
-    for tier in "gold", "tin", "iron":
-        cluster.patch(obj, {"spec": {"tier": tier}})
-    eventually(lambda: len(log.records(records.Modified)) == 3)
+    old.resume()
+    cluster.patch(obj, {"spec": {"size": 3, "tier": "gold"}})
+    log.expect({"sizes_total": 3})
+    assert not any("spec.tier" in name for name in log.series())
     assert old.stop() == 0
     new.resume()
-    eventually(lambda: len(log.records(records.Modified)) == 6)
-    assert log.series().get("tiers_total") == 3
-    assert all(b'"generation":1' not in bytes(each.object) for each in log.records(records.Modified))
+    eventually(lambda: any("spec.tier" in name for name in log.series()))
+    cluster.patch(obj, {"spec": {"tier": "iron"}})
+    log.expect({"sizes_total": 3, "tiers_total": 1})
+    assert [bool(start.refreshes) for start in log.records(records.ListStart)] == [False, True, True]
+
+
+def test_a_configured_kind_is_logged_once_unless_custom_has_it_or_another_version_is_named(cluster, log, tmp_path):
+    def count(kind, version):
+        named = f"{{group: kubeflow.org, version: {version}, kind: {kind}}}"
+        return config_text(f"{{name: {kind.lower()}s_{version}, each: {{type: Count}}}}", kind=named)
+
+    texts = count("Experiment", "v1beta1"), count("Experiment", "v1"), count("Trial", "v1beta1")
+    (config := tmp_path / "config.yaml").write_text("---\n".join(texts))
+    log.systems, log.rules = ("katib", "custom"), rules_of(*texts)
+    trials = "kubeflow.org/v1beta1/Trial"
+    body = codec.encode_object(experiment("from-a-file", kind="Trial"))
+    log.write(records.Seen(v=1, cluster="", system="custom", time=START, kind=trials, name="default/t", object=body))
+    log.watch(cluster.kubeconfig, "--config", config)
+    log.expect({unwatched("absent"): 1, unwatched("absent", "trials.v1beta1.kubeflow.org", "custom"): 1})
+
+    install(cluster, versions=["v1beta1", "v1"])
+    cluster.create(experiment("e"))
+    log.expect({live(): 1, "experiments_v1beta1": 1, "experiments_v1": 1})
+    in_custom = {record.kind for record in log.records(records.ListStart) if record.system == "custom"}
+    assert in_custom == {"kubeflow.org/v1/Experiment", trials}
 
 
 def test_a_version_that_a_wildcard_found_is_retired_and_comes_back_without_a_count(cluster, log, tmp_path):
@@ -408,10 +432,7 @@ def test_samples_are_logged_beside_the_watch_until_it_stops(cluster, log, tmp_pa
 
 def test_a_watcher_without_targets_ends_the_gauges_of_one_that_was_killed(cluster, log):
     two_minutes_ago = time.time() - START / 1000 - 120
-    with Admin(log.connection) as admin, Writer(log.connection) as writer:
-        admin.ensure_topics()
-        topic, partition = log.connection.layout.events("sampled"), place_of("sampled", "").partition
-        writer.write([Message(topic, partition, None, codec.encode(sampled(two_minutes_ago, "g 7")))])
+    log.write(sampled(two_minutes_ago, "g 7"))
     log.systems = ("sampled",)
     log.expect({'g{target="t"}': 7})
 

@@ -1,12 +1,15 @@
 {{- /* The same rights as `kubefold config rbac` prints. A resource is written GROUP/PLURAL here. */}}
 
 {{- define "kubefold.resourcesBySystem" -}}
-katib: [kubeflow.org/experiments, kubeflow.org/trials]
+katib: [kubeflow.org/experiments, kubeflow.org/trials, /namespaces]
 capsule:
-  [capsule.clastix.io/resourcepools, capsule.clastix.io/resourcepoolclaims, capsule.clastix.io/tenants, /resourcequotas]
-kueue: [kueue.x-k8s.io/workloads, kueue.x-k8s.io/clusterqueues, kueue.x-k8s.io/localqueues, kueue.x-k8s.io/cohorts]
+  [capsule.clastix.io/resourcepools, capsule.clastix.io/resourcepoolclaims, capsule.clastix.io/tenants, /resourcequotas,
+   /namespaces]
+kueue:
+  [kueue.x-k8s.io/workloads, kueue.x-k8s.io/clusterqueues, kueue.x-k8s.io/localqueues, kueue.x-k8s.io/cohorts,
+   /namespaces]
 nfd: [nfd.k8s-sigs.io/nodefeatures, nfd.k8s-sigs.io/nodefeaturerules, nfd.k8s-sigs.io/nodefeaturegroups, /nodes]
-scheduler: [/pods]
+scheduler: [/pods, /namespaces]
 custom: []
 {{- end }}
 
