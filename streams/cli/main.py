@@ -3,6 +3,7 @@
 import os
 import sys
 from importlib import import_module
+from typing import Any
 
 import click
 
@@ -51,6 +52,7 @@ class Commands(click.Group):
             return None
         command: click.Command = getattr(import_module(f"streams.cli.{COMMANDS[cmd_name][0]}"), cmd_name)
         _read_environment(command)
+        _refuse_other_encodings(command)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -65,6 +67,25 @@ def _read_environment(command: click.Command) -> None:
             option.envvar = "KUBEFOLD_" + max(option.opts, key=len).lstrip("-").upper().replace("-", "_")
     for subcommand in getattr(command, "commands", {}).values():
         _read_environment(subcommand)
+
+
+class _Utf8(click.types.StringParamType):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        text = super().convert(value, param, ctx)
+        try:
+            text.encode()
+        except UnicodeEncodeError:  # The text is not repeated, since it may be a password.
+            self.fail("the text is not UTF-8", param, ctx)
+        return text
+
+
+def _refuse_other_encodings(command: click.Command) -> None:
+    """For every option and argument that is text. A file's name may hold any bytes."""
+    for param in command.params:
+        if param.type is click.STRING:
+            param.type = _Utf8()
+    for subcommand in getattr(command, "commands", {}).values():
+        _refuse_other_encodings(subcommand)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -85,6 +106,8 @@ def main() -> None:
         _fail(str(error))
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError:
+        _fail("out of memory: allow more, or give less at a time, such as a list in several files")
 
 
 def _fail(message: str) -> None:

@@ -12,7 +12,7 @@ import platformdirs
 from streams.archive.settings import Settings as ArchiveSettings
 from streams.cli.logs import configure_logging
 from streams.cli.times import DURATION
-from streams.errors import UserError
+from streams.errors import BAD_PATTERN, UserError
 
 if TYPE_CHECKING:
     from streams.exposition.tables import Export
@@ -103,7 +103,9 @@ def _connection(
     source = click.get_current_context().get_parameter_source("kafka_password")
     if source is click.core.ParameterSource.COMMANDLINE:
         raise UserError("others can read a command line: use --kafka-password-file or KUBEFOLD_KAFKA_PASSWORD")
-    password = kafka_password_file.read_text("utf-8-sig").rstrip("\r\n") if kafka_password_file else kafka_password
+    password = (
+        kafka_password_file.read_text("utf-8-sig", "replace").rstrip("\r\n") if kafka_password_file else kafka_password
+    )
     oauth = None
     if kafka_sasl_mechanism == "OAUTHBEARER" or kafka_oauth_token_file or kafka_oauth_token_url:
         from streams.kafka.oauth import OAuth
@@ -229,7 +231,7 @@ def _export(
     for pattern in (*metric_allowlist, *metric_denylist):
         try:
             name_pattern(pattern)
-        except re.error as error:
+        except BAD_PATTERN as error:
             raise UserError(f"{pattern!r} in a metric list is not a regular expression: {error}") from None
     return Export(prefix, metric_allowlist, metric_denylist, series_limit)
 

@@ -14,7 +14,7 @@ import click
 import msgspec
 
 from streams.cli import options
-from streams.errors import UserError
+from streams.errors import BAD_PATTERN, UserError
 from streams.exposition import catalogue as catalogues
 from streams.exposition.check import findings
 from streams.exposition.diff import Comparison, compared_families, differences
@@ -153,8 +153,8 @@ def diff(
         raise UserError("only one of the two scrapes can be standard input")
     try:
         patterns = tuple(map(name_pattern, ignore))
-    except re.error as error:
-        raise UserError(f"{error.pattern!r} in --ignore is not a regular expression: {error}") from None
+    except BAD_PATTERN as error:
+        raise UserError(f"a pattern in --ignore is not a regular expression: {error}") from None
     how = Comparison(values or tolerance > 0, tolerance, common, patterns, frozenset(ignore_label))
     # Both are fetched before either is parsed, so that two live scrapes are close in time.
     fetched = [(source, _bytes(source, download)) for source in (a, b)]

@@ -12,8 +12,9 @@ from streams.fold.shard import Shard
 from streams.fold.state import State, shard_changes
 from streams.history.coverage import FOREVER, PATIENCE_MS, Coverage
 from streams.history.field_coverage import late_metrics
-from streams.history.samples import Samples
+from streams.history.samples import Guest, Samples
 from streams.history.timeline import before_snapshot, before_start, timestamp
+from streams.sequence.log_time import LogTime
 from streams.sequence.records import Malformed, Record
 
 
@@ -35,9 +36,10 @@ class _Sampler:
 
     def __init__(self, shard: Shard, due: int) -> None:
         self.shard, self.due = shard, due
-        self.table = Table()
+        self.table, self.time = Table(), LogTime()
         self.sampled_until = due
-        self.since: dict[Family, dict[bytes, int]] = {}  # for each series' text, the step from which it has held
+        # For each series' text, the step from which it has held.
+        self.since: dict[tuple[Family, Guest], dict[bytes, int]] = {}
 
 
 class Backfill:
@@ -87,8 +89,9 @@ class Backfill:
                 key = record.system, record.cluster
                 sampler = samplers.get(key)
                 if sampler is None:
-                    samplers[key] = _Sampler(self._coverage.state.shard(*key), self._steps.first_from(record.time))
-                elif record.time > sampler.due:
+                    shard = self._coverage.state.shard(*key)
+                    sampler = samplers[key] = _Sampler(shard, self._steps.first_from(record.time))
+                if sampler.time.advance(record) and record.time > sampler.due:
                     self._sample(sampler, record.time)
             yield record
 
@@ -99,20 +102,24 @@ class Backfill:
         if not times:
             return
         sampler.table.apply(patches(shard_changes(sampler.shard), self._labels))
-        served = {
-            family: {line for section in sections for line in section.lines}
-            for family, sections in families([sampler.table], self._export)
-        }
-        for family in [each for each in served if each.name == health.WITHHELD.name]:
-            self._withheld.update(line.split(b'"')[1] for line in served.pop(family))
+        served: dict[tuple[Family, Guest], set[bytes]] = {}
+        for family, sections in families([sampler.table], self._export):
+            for section in sections:
+                if family.name == health.WITHHELD.name:
+                    self._withheld.update(line.split(b'"')[1] for line in section.lines)
+                else:
+                    served.setdefault((family, section.guest), set()).update(section.lines)
         self._end_spans(sampler, served)
-        for family, lines in served.items():
-            since = sampler.since.setdefault(family, {})
+        for key, lines in served.items():
+            since = sampler.since.setdefault(key, {})
             since.update(dict.fromkeys(lines.difference(since), times[0]))
         sampler.sampled_until = times[-1] + times.step
+        if sampler.shard.system.name == "custom":
+            for kind in sampler.shard.sequencer.objects:
+                self._samples.displace((sampler.shard.cluster, kind), times[0])
 
-    def _end_spans(self, sampler: _Sampler, served: Mapping[Family, set[bytes]]) -> None:
+    def _end_spans(self, sampler: _Sampler, served: Mapping[tuple[Family, Guest], set[bytes]]) -> None:
         """Hand over the series that have another value now, or are gone."""
-        for family, since in sampler.since.items():
-            if ended := since.keys() - served.get(family, ()):
-                self._samples.add(family, [(text, since.pop(text), sampler.sampled_until) for text in ended])
+        for key, since in sampler.since.items():
+            if ended := since.keys() - served.get(key, ()):
+                self._samples.add(*key, [(text, since.pop(text), sampler.sampled_until) for text in ended])

@@ -12,6 +12,9 @@ from streams.exposition.lines import Family
 from streams.exposition.tables import Export, header
 from streams.pages import pages
 
+Guest = tuple[str, str] | None
+"""As in `Patch`: the cluster and kind of a configured metric that is folded in a built-in system's partition."""
+
 
 class Samples:
     """Holds one row for each span of steps in which a series kept its value.
@@ -23,33 +26,38 @@ class Samples:
         self._export, self._step = export, step
         self._families: dict[str, Family] = {}
         self._db = sqlite3.connect("")
-        self._db.execute("CREATE TABLE spans (family, series, since, until, text)")
+        self._db.execute("CREATE TABLE spans (family, series, since, until, text, guest)")
+        self._displaced: dict[str, int] = {}
 
     def close(self) -> None:
         self._db.close()
 
-    def add(self, family: Family, spans: list[tuple[bytes, int, int]]) -> None:
+    def add(self, family: Family, guest: Guest, spans: list[tuple[bytes, int, int]]) -> None:
         """A span is a series' text, with all the lines of a histogram, its first step, and the step after its last."""
         if family.type != "histogram":
             self._families[family.name] = family
-            rows = ((family.name, text.rpartition(b" ")[0], since, until, text[:-1]) for text, since, until in spans)
-            self._db.executemany("INSERT INTO spans VALUES (?, ?, ?, ?, ?)", rows)
+            rows = ((family.name, text.rpartition(b" ")[0], *steps, text[:-1], str(guest)) for text, *steps in spans)
+            self._db.executemany("INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?)", rows)
             return
         # prometheus-client refuses a histogram with more than one point in time. Prometheus stores plain series anyway.
         lines = [(line + b"\n", since, until) for text, since, until in spans for line in text.split(b"\n")]
         for suffix in "_bucket", "_count", "_sum":
             part = replace(family, name=family.name + suffix, type="untyped")
-            self.add(part, [span for span in lines if span[0].startswith(part.name.encode())])
+            self.add(part, guest, [span for span in lines if span[0].startswith(part.name.encode())])
+
+    def displace(self, guest: Guest, step: int) -> None:
+        """From this step on, the kind is logged in `custom` too, and counts there alone."""
+        self._displaced.setdefault(str(guest), step)
 
     def text(self) -> Iterator[bytes]:
         names = set(map(self._export.name, self._families.values()))
-        rows = self._db.execute("SELECT family, text, since, until FROM spans ORDER BY family, series, since")
+        rows = self._db.execute("SELECT family, text, since, until, guest FROM spans ORDER BY family, series, since")
         for key, spans in groupby(rows, itemgetter(0)):
             family = self._families[key]
             yield header(family, self._export.name(family), names, openmetrics=True)
             prefix = self._export.name(family).removesuffix(family.name).encode()
-            for _, text, since, until in spans:
-                line = prefix + text
+            for _, text, since, until, guest in spans:
+                line, until = prefix + text, min(until, self._displaced.get(guest, until))
                 for endings in pages(map(_ending, range(since, until, self._step)), 1024):
                     yield line + line.join(endings)
         yield b"# EOF\n"

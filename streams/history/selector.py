@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from streams.api.labels import label_pairs
 from streams.api.metrics import Histogram, Labels, Metric
-from streams.errors import UserError
+from streams.errors import BAD_PATTERN, UserError
 from streams.exposition.lines import CUT, Family, patches
 from streams.exposition.tables import Export
 from streams.fold.state import Changed
@@ -69,6 +69,6 @@ def _test(operator: str, quoted: str) -> Callable[[str], bool]:
     wanted = re.sub(r"""\\([\\"'n])""", lambda found: "\n" if found[1] == "n" else found[1], quoted[1:-1])
     try:
         pattern = re.compile(wanted if "~" in operator else re.escape(wanted), re.DOTALL)
-    except re.error as error:
+    except BAD_PATTERN as error:
         raise UserError(f"{wanted!r} is not a regular expression: {error}") from None
     return lambda value: bool(pattern.fullmatch(value)) != operator.startswith("!")

@@ -109,6 +109,10 @@ class Api:
     def server(self) -> str:
         return self._credentials.server
 
+    @property
+    def lacks_credentials(self) -> bool:
+        return self._credentials.cannot_be_renewed
+
     def get(self, path: str, **query: object) -> Any:
         return json_of(self._request(f"{path}?{urlencode(query)}" if query else path).data)
 

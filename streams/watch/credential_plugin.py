@@ -47,7 +47,7 @@ class Plugin:
     def __init__(self, config: Mapping[str, Any], cluster: Mapping[str, Any], folder: str, *, first: bool) -> None:
         self._config, self._cluster, self._folder = config, cluster, folder
         self._running = threading.Lock()
-        self._failure, self._retry_at = "", 0.0
+        self.failure, self._retry_at = "", 0.0
         at_terminal = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
         self._credential = self._run(interactive=first and at_terminal and config.get("interactiveMode") != "Never")
 
@@ -56,11 +56,11 @@ class Plugin:
         with self._running:
             if self._credential.has_expired():
                 if time.monotonic() < self._retry_at:
-                    raise PluginFailed(self._failure)
+                    raise PluginFailed(self.failure)
                 try:
-                    self._credential = self._run(interactive=False)
+                    self._credential, self.failure = self._run(interactive=False), ""
                 except PluginFailed as error:
-                    self._failure, self._retry_at = str(error), time.monotonic() + _RETRY_SECONDS
+                    self.failure, self._retry_at = str(error), time.monotonic() + _RETRY_SECONDS
                     raise
             return self._credential
 

@@ -1,6 +1,7 @@
 """Credentials and TLS for an API server. Reading a kubeconfig is all that the `kubernetes` package is used for."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import sha256
@@ -19,6 +20,8 @@ from streams.proxies import pool_through, proxy_of_environment
 from streams.tls import client_context
 from streams.watch.credential_plugin import Credential, Plugin, PluginFailed
 
+_FAILING_SECONDS = 60  # Within this time a stream tries again.
+
 
 class Credentials:
     """One reading of the kubeconfig, or of the Pod's service account."""
@@ -35,6 +38,7 @@ class Credentials:
         self._context: str | None = None
         self._plugin: Plugin | None = None
         self._proxy: str | None = None
+        self._failed_until = 0.0
         self._certificate = ""  # the plugin's, which `pool` presents
         self._configuration = configuration = Configuration(host="")
         with self._explaining():
@@ -55,7 +59,15 @@ class Credentials:
 
     def reloaded(self) -> "Credentials":
         """Of the same context, even if the kubeconfig's current one has been switched since."""
-        return Credentials(self._kubeconfig, self._context, first=False)
+        try:
+            return Credentials(self._kubeconfig, self._context, first=False)
+        except UserError:
+            self._failed_until = time.monotonic() + _FAILING_SECONDS
+            raise
+
+    @property
+    def cannot_be_renewed(self) -> bool:
+        return time.monotonic() < self._failed_until or bool(self._plugin and self._plugin.failure)
 
     def headers(self) -> dict[str, str]:
         """Renews a token or certificate that has expired, so call it before taking `pool`."""

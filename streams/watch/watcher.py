@@ -83,6 +83,8 @@ class Watcher:
         """None once every stream has had its first answer, for as long as Kafka takes the records."""
         if self._outbox.is_failing:
             return "Kafka does not answer"
+        if self._api.lacks_credentials:
+            return "the credentials for the API server cannot be renewed"
         if not self._watches or not all(watch.is_ready for watch in self._watches.values()):
             return "the first lists are under way"
         return "stopping" if self._ending.is_set() else None

@@ -3,9 +3,12 @@ import time
 from collections import defaultdict
 
 import pytest
+from msgspec.structs import replace
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
-from tests.support.folding import START, added, deleted, modified, series
+from streams.rules import Rules
+from tests.support.configs import config_text
+from tests.support.folding import START, added, deleted, modified, series, to_records
 from tests.support.kueue import admit, cluster_queue, finish, timestamp, workload
 from tests.support.logfiles import WorkloadWatcher, export_file
 from tests.support.pipeline import Pipeline
@@ -56,6 +59,17 @@ def test_each_step_has_what_replay_gives_at_that_time(kubefold, tmp_path):
     assert set(found[180]) - set(found[300]), "the deleted queue's series end"
     assert result.returncode == 0
     assert f"the log ends at {timestamp(270)}" in result.stderr
+
+
+def test_a_kind_that_is_logged_twice_counts_once_at_each_step(kubefold, tmp_path):
+    config, kind = tmp_path / "config.yaml", "kueue.x-k8s.io/v1beta2/Workload"
+    count = "{name: n, each: {type: Count}}"
+    config.write_text(config_text(count, kind="{group: kueue.x-k8s.io, version: v1beta2, kind: Workload}"))
+    records = list(to_records(life(), Rules()))
+    again = replace(records[2], system="custom", kind=kind, time=START + 120_000)
+    options = export_file(tmp_path / "log", *records, again), "--config", config, "--metric-allowlist", "n"
+    found = samples(kubefold.run("backfill", *options, "--step", "50s").stdout)
+    assert {at: list(values.values()) for at, values in found.items()} == {50: [1], 100: [2], 150: [1], 200: [1]}
 
 
 def test_promtool_drops_no_sample(kubefold, promtool, tmp_path):

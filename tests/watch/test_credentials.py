@@ -12,6 +12,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
+import urllib3
 from prometheus_client import CollectorRegistry
 
 from streams.errors import UserError
@@ -20,6 +21,7 @@ from streams.watch import credential_plugin
 from streams.watch.api import Api
 from streams.watch.credentials import Credentials
 from tests.support import eventually, free_port
+from tests.support.process import scrape
 
 VERSION = "client.authentication.k8s.io/v1"
 
@@ -163,3 +165,13 @@ def test_no_proxy_takes_domains_and_networks(monkeypatch, host, proxied):
     monkeypatch.setenv("https_proxy", "proxy.example:3128")
     monkeypatch.setenv("no_proxy", ".inside.example, 10.0.0.0/8")
     assert proxy_of_environment(f"https://{host}:6443") == ("http://proxy.example:3128" if proxied else None)
+
+
+def test_a_watcher_is_not_ready_while_its_plugin_fails(cluster, credentials, plugin, pipeline, tmp_path):
+    plugin.gives(-1, token=cluster.token)
+    credentials(user=plugin.user)
+    address = f"127.0.0.1:{free_port()}"
+    pipeline.start("watch", "--kubeconfig", tmp_path / "config", "--systems", "katib", "--listen", address)
+    eventually(lambda: scrape(f"http://{address}/readyz"))
+    plugin.does("exit 1")
+    eventually(lambda: b"cannot be renewed" in urllib3.request("GET", f"http://{address}/readyz", retries=False).data)
