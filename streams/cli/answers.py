@@ -1,6 +1,5 @@
 """What `usage`, `waits` and `jobs` share: their options, asking the tables, and printing the answer."""
 
-import csv
 import dataclasses
 import logging
 import sys
@@ -13,10 +12,9 @@ from msgspec.structs import replace
 
 from streams.cli import options, source
 from streams.cli.times import TIME, ZONE
-from streams.exposition.lines import number
 from streams.history import periods
 from streams.history.question import Answer, Question
-from streams.history.text import printable, spreadsheet_text
+from streams.history.text import printable
 
 logger = logging.getLogger(__name__)
 Q = TypeVar("Q", bound=Question)
@@ -54,6 +52,8 @@ def ask(log: source.Log, answer: Callable[[Any, Q], Answer], question: Q) -> Ans
     question.check()
     # The question filters by itself: whether a cluster was added late shows only beside the others.
     question = replace(question, cluster=log.only_cluster or "")
+    if log.server:
+        return log.server.answer(f"/{answer.__name__}", question, Answer)
     with dataclasses.replace(log, only_cluster=None).database(question.since, question.until) as db:
         return answer(db, question)
 
@@ -65,16 +65,10 @@ def show(answer: Answer, output_format: str, table: Callable[[Answer], list[str]
     elif output_format == "json":
         click.echo(orjson.dumps(answer.rows, option=orjson.OPT_INDENT_2))
     else:
-        writer = csv.writer(sys.stdout)
-        writer.writerow(map(spreadsheet_text, answer.columns))
-        writer.writerows([_csv_cell(row[name]) for name in answer.columns] for row in answer.rows)
+        sys.stdout.write(answer.csv())
     sys.stdout.flush()
     for note in answer.notes:
         logger.info("%s", printable(note))
     for finding in answer.findings:
         logger.warning("the report is incomplete: %s", printable(finding))
     sys.exit(1 if answer.findings else 0)
-
-
-def _csv_cell(value: str | float | None) -> str:
-    return "" if value is None else spreadsheet_text(value) if isinstance(value, str) else number(value)

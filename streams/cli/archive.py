@@ -7,12 +7,13 @@ from functools import partial
 from pathlib import Path
 
 import click
+from aiohttp.web import RouteDef
 
 from streams.archive import importing
 from streams.archive.follower import Archiver, Saver, catch_up
 from streams.archive.settings import Settings
 from streams.archive.trimmer import Trimmer
-from streams.cli import options, serving, source
+from streams.cli import options, page, serving, source
 from streams.cli.progress import progress
 from streams.cli.trim import require_workers_config
 from streams.errors import UserError
@@ -38,6 +39,8 @@ log = logging.getLogger(__name__)
 @click.option("--new-log", is_flag=True, help="With --once: follow these topics from now on, as after a lost Kafka.")
 @click.option("--remake", is_flag=True, help="Only make the tables and snapshots again from the records.")
 @serving.web(default=None)
+@page.front
+@page.prices
 @options.cluster
 @source.as_of
 @options.rules
@@ -50,6 +53,8 @@ def archive(
     new_log: bool,
     remake: bool,
     endpoint: Endpoint | None,
+    front: page.Front,
+    prices: str | None,
     cluster: str,
     as_of: int | None,
     rules: Rules,
@@ -63,6 +68,11 @@ def archive(
         raise UserError("--keep-in-kafka needs --broker")
     if new_log and not (follows and once):
         raise UserError("--new-log needs --broker and --once: left on, it would take any log for the store's own")
+    routes: list[RouteDef] = []
+    if endpoint:
+        endpoint, routes = front.on(endpoint, cluster, page.past(store, rules, prices, archiving.interval))
+    elif front.auth and options.is_typed("auth"):
+        raise UserError("--auth is for the page: it needs --listen")
     if not (files or follows):
         Store(store).newest()  # With nothing to add, it only brings an existing store up to this release's rules.
     if files or remake or once or not follows:
@@ -81,7 +91,7 @@ def archive(
         removed = Trimmer(connection, store, archiving.keep_in_kafka, require_workers_config).trim(rules)
         log.info("removed %d records from Kafka, which the store has", removed)
     if follows and not once:
-        _follow(connection, store, rules, archiving, endpoint)
+        _follow(connection, store, rules, archiving, endpoint, routes)
 
 
 def _update(
@@ -118,8 +128,15 @@ def _update(
     log.info("archived %d new records; %s has %d", total - before, store.url, total)
 
 
-def _follow(connection: Connection, url: str, rules: Rules, archiving: Settings, endpoint: Endpoint | None) -> None:
+def _follow(
+    connection: Connection,
+    url: str,
+    rules: Rules,
+    archiving: Settings,
+    endpoint: Endpoint | None,
+    routes: list[RouteDef],
+) -> None:
     registry = process_registry()
     archiver = Archiver(connection, url, archiving, require_workers_config, registry)
-    with serving_in_background(endpoint, registry, archiver.not_ready) if endpoint else nullcontext():
+    with serving_in_background(endpoint, registry, archiver.not_ready, routes) if endpoint else nullcontext():
         run_together([partial(archiver.run, rules)], serving.stop_on_signals())

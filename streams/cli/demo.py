@@ -51,6 +51,7 @@ def _no_port_for_a_feed(command: Callable[..., None]) -> Callable[..., None]:
 @options.rules
 @options.export
 @wishes
+@page.prices
 @click.option(
     "--data-dir",
     type=click.Path(file_okay=False, path_type=Path),
@@ -64,6 +65,7 @@ def demo(
     rules: "Rules",
     export: "Export",
     archiving: Wishes,
+    prices: str | None,
     data_dir: Path | None,
     feed_only: bool,
 ) -> None:
@@ -72,7 +74,7 @@ def demo(
     It starts with two weeks of history, and prints the page's URL once the metrics are ready.
     Without --broker it runs a private Kafka, which the first run installs into the user's cache.
     """
-    from streams.local.simulation.publisher import DemoPublisher
+    from streams.local.simulation.publisher import PRICES, DemoPublisher
     from streams.local.together import private_kafka_unless_named, run_together
     from streams.web.server import process_registry
     from streams.worker.worker import Worker
@@ -90,13 +92,14 @@ def demo(
         else:
             assert endpoint
             worker, registry = Worker(connection, rules, export, same_logging()), process_registry()
-            readiness, store = [worker.follower.not_ready], None
+            readiness, store, past = [worker.follower.not_ready], None, []
             if archiver := archiving.archiver(connection, data_dir or Path()):
                 store = archiver.orders.store
                 registry.register(archiver)
                 readiness.append(archiver.not_ready)
                 jobs.append(partial(archiver.run, rules))
-            jobs.append(partial(worker.run, endpoint, registry, page.beside(worker, endpoint, export)))
+                past = page.past(store, rules, prices or PRICES.read_text(), archiving.settings.interval)
+            jobs.append(partial(worker.run, endpoint, registry, page.beside(worker, endpoint, export, past)))
             jobs.append(partial(_announce, readiness, _welcome(endpoint.url, connection, store)))
         run_together(jobs, serving.stop_on_signals())
 

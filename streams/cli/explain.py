@@ -2,17 +2,19 @@
 
 import sys
 from dataclasses import replace
+from itertools import groupby
+from operator import attrgetter
 from typing import NoReturn
 
 import click
 import orjson
+from msgspec.structs import asdict
 
 from streams.cli import options, source
 from streams.cli.times import TIME
-from streams.errors import UserError
 from streams.exposition.tables import Export
 from streams.fold.state import State
-from streams.history.changes import ObjectHistory, Subject, Version, differences, spellings, unknown_kind
+from streams.history import versions
 from streams.history.explain import Explainer, has_events
 from streams.history.selector import Selector
 from streams.history.text import aligned, printable
@@ -60,41 +62,33 @@ def explain(series: str, log: source.Log, export: Export, at: int | None, limit:
     type=click.Choice(["text", "json"]),
     help="The fields that changed, or a line of JSON with the whole of each version.",
 )
-@source.log
+@source.log_or_server
 def history(wanted: str, namespace: str | None, output_format: str, log: source.Log) -> None:
     """Show one object's changes in order, also after it is deleted. Exits 1 if the log does not have it."""
-    kind, _, name = wanted.partition("/")
-    if not (kind and name) or "/" in name:
-        raise UserError(f"{wanted!r} is not KIND/NAME, such as workload/train-1; the namespace goes in --namespace")
-    object_history = ObjectHistory(log.rules.systems, kind, name, namespace)
-    lives = object_history.lives(log.changes(name))
-    declared = [spellings(each.id, each.plural) for system in log.rules.systems.values() for each in system.kinds]
-    known = set().union(*declared, *object_history.spellings.values())
-    if kind.lower() not in known:
-        raise unknown_kind(kind, known)
-    if not lives:
+    question = versions.HistoryQuestion(wanted, namespace or "", log.only_cluster or "")
+    if log.server:
+        answer = log.server.answer("/history", question, versions.History)
+    else:
+        answer = versions.history(log.changes, question, log.rules.systems)
+    if not answer.rows:
         _nothing_found(f"the log has no {wanted}" + (f" in the namespace {namespace}" if namespace else ""))
-    for subject, life in lives.items():
-        (_print_json if output_format == "json" else _print_text)(subject, life)
+    (_print_json if output_format == "json" else _print_text)(answer.rows)
 
 
-def _print_text(subject: Subject, life: list[Version]) -> None:
-    lines = [f"{subject.kind} {subject.name}" + (f" in cluster {subject.cluster}" if subject.cluster else "")]
-    before = None
-    for version in life:
-        metadata = version.object.get("metadata")
-        number = metadata.get("resourceVersion") if isinstance(metadata, dict) and version.type != "GAP" else None
-        parts = (timestamp(version.time), version.type, number and f"resourceVersion {number}", version.note)
-        lines.append("  ".join(filter(None, parts)))
-        # Of an object that is first seen as it is deleted, this shows the last state.
-        lines += [f"    {line}" for line in differences(before or {}, version.object)]
-        before = None if version.type in ("DELETED", "UNWATCHED") else version.object
-    click.echo("\n".join(map(printable, lines)))
+def _print_text(rows: list[versions.ObjectVersion]) -> None:
+    for (cluster, kind, name), life in groupby(rows, attrgetter("cluster", "kind", "name")):
+        lines = [f"{kind} {name}" + (f" in cluster {cluster}" if cluster else "")]
+        for version in life:
+            metadata = version.object.get("metadata")
+            number = metadata.get("resourceVersion") if isinstance(metadata, dict) and version.type != "GAP" else None
+            parts = (version.time, version.type, number and f"resourceVersion {number}", version.note)
+            lines += ["  ".join(filter(None, parts)), *(f"    {line}" for line in version.differences)]
+        click.echo("\n".join(map(printable, lines)))
 
 
-def _print_json(subject: Subject, life: list[Version]) -> None:
-    for version in life:
-        click.echo(orjson.dumps({**subject._asdict(), **version._asdict(), "time": timestamp(version.time)}))
+def _print_json(rows: list[versions.ObjectVersion]) -> None:
+    for version in rows:
+        click.echo(orjson.dumps({name: value for name, value in asdict(version).items() if name != "differences"}))
 
 
 def _nothing_found(message: str) -> NoReturn:

@@ -43,7 +43,7 @@ def _name_or_file(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--at", type=TIME, show_default="the log's end", help="A moment, such as 2026-03-01T12:00:00Z or 36h.")
 @click.option("--output", "-o", type=click.Choice(["yaml", "json", "name"]), help="By default, a table.")
 @_name_or_file
-@source.log
+@source.log_or_server
 def get(
     kind: str,
     name: str,
@@ -60,9 +60,12 @@ def get(
     """
     if name and selector:
         raise UserError("give a name or --selector, not both")
-    question = GetQuestion(kind, name, "" if all_namespaces else namespace, selector, at)
-    with log.database(state_at=source.NOW if at is None else at) as db:
-        answer = objects.get(db, question, log.rules.systems)
+    question = GetQuestion(kind, name, "" if all_namespaces else namespace, selector, at, log.only_cluster or "")
+    if log.server:
+        answer = log.server.answer("/get", question, Objects)
+    else:
+        with log.database(state_at=source.NOW if at is None else at) as db:
+            answer = objects.get(db, question, log.rules.systems)
     if answer.rows or (output in ("json", "yaml") and not name):
         _print(answer, output, is_one=bool(name) and len(answer.rows) == 1, all_namespaces=all_namespaces)
     if not answer.rows:

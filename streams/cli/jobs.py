@@ -40,7 +40,7 @@ _TABLE_LIMIT = 1000
     help="Only so many of the newest; 0 for all.",
 )
 @answers.output_format
-@source.log
+@source.log_or_server
 def jobs(
     log: source.Log,
     since: int | None,
@@ -76,7 +76,7 @@ def jobs(
 @answers.step
 @answers.timezone
 @answers.output_format
-@source.log
+@source.log_or_server
 def waits(
     log: source.Log,
     since: int | None,

@@ -47,6 +47,13 @@ def is_typed(option: str) -> bool:
     return click.get_current_context().get_parameter_source(option) is click.core.ParameterSource.COMMANDLINE
 
 
+def token_in(file: Path | None) -> str | None:
+    token = file.read_text("utf-8-sig", "replace").strip() if file else None
+    if token == "":
+        raise UserError(f"{file} is empty: put the bearer token in it")
+    return token
+
+
 class Matching(click.ParamType):
     """Text that must match a pattern."""
 

@@ -31,6 +31,7 @@ _FIRST_LISTS_SECONDS = 10
 @options.rules
 @options.export
 @wishes
+@page.prices
 @options.data_dir
 def run(
     connection: "Connection",
@@ -39,6 +40,7 @@ def run(
     rules: "Rules",
     export: "Export",
     archiving: Wishes,
+    prices: str | None,
     data_dir: Path,
 ) -> None:
     """Watch a cluster and serve its metrics, until Ctrl-C or SIGTERM.
@@ -59,15 +61,17 @@ def run(
         registry = process_registry()
         watcher = Watcher(connection, rules, settings, registry)
         worker = Worker(connection, rules, export, same_logging())
+        past = []
         if archiver := archiving.archiver(connection, data_dir):
             registry.register(archiver)
             jobs.append(partial(archiver.run, rules))
+            past = page.past(archiver.orders.store, rules, prices, archiving.settings.interval)
 
         def work(stop: threading.Event) -> None:
             # A worker is ready once it has folded what the log held at its start. Let that include the first lists.
             for _ in range(_FIRST_LISTS_SECONDS * 10):
                 if not watcher.unready_reason() or stop.wait(0.1):
                     break
-            worker.run(endpoint, registry, page.beside(worker, endpoint, export), stop)
+            worker.run(endpoint, registry, page.beside(worker, endpoint, export, past), stop)
 
         run_together([*jobs, watcher.run, work], serving.stop_on_signals())

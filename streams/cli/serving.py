@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streams.cli.options import EXISTING_FILE, Address, Decorator, bundle
+from streams.cli.options import EXISTING_FILE, Address, Decorator, bundle, token_in
 from streams.errors import UserError
 
 if TYPE_CHECKING:
@@ -30,10 +30,7 @@ def _endpoint(
 
     if web_key_file and not web_cert_file:
         raise UserError("--web-key-file needs --web-cert-file")
-    token = web_token_file.read_text("utf-8-sig", "replace").strip() if web_token_file else None
-    if token == "":
-        raise UserError(f"{web_token_file} is empty: put the bearer token in it")
-    return open_endpoint(listen, web_cert_file, web_key_file, token)
+    return open_endpoint(listen, web_cert_file, web_key_file, token_in(web_token_file))
 
 
 def web(default: str | None = DEFAULT_LISTEN) -> Decorator:

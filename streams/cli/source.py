@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
     from streams.archive.reading import StoreSource
+    from streams.page.client import Client
 
 NOW = 2**53 - 1
 """Later than any record."""
@@ -96,6 +97,7 @@ class Log:
     as_of: int | None = None
     store: str | None = None
     only_cluster: str | None = None  # in Kafka or a store
+    server: "Client | None" = None  # If there is one, the question goes to it, and nothing is read here.
 
     def records(
         self,
@@ -169,9 +171,29 @@ def open_log(
     return Log(files, kafka, cluster, rules, as_of, store, cluster if is_typed("cluster") and not files else None)
 
 
-log = options.bundle(
-    "log",
-    open_log,
+def _log_or_server(
+    files: tuple[Path, ...],
+    store: str | None,
+    connection: Connection,
+    cluster: str,
+    rules: Rules,
+    as_of: int | None,
+    server: str | None,
+    token_file: Path | None,
+    server_ca_file: Path | None,
+) -> Log:
+    has_log = files or is_typed("store") or is_typed("broker")
+    if is_typed("server") and (has_log or is_typed("as_of")):
+        raise UserError("--server reads its own store: leave out files, --store, --broker and --as-of")
+    if has_log or not server:
+        return open_log(files, store, connection, cluster, rules, as_of)
+    from streams.page.client import Client
+
+    client = Client(server, options.token_in(token_file), server_ca_file)
+    return Log((), None, cluster, rules, only_cluster=cluster if is_typed("cluster") else None, server=client)
+
+
+_LOG_OPTIONS = (
     click.argument("files", nargs=-1, type=FILE),
     options.store(),
     options.kafka(required=False),
@@ -183,4 +205,13 @@ log = options.bundle(
     ),
     options.rules,
     as_of,
+)
+log = options.bundle("log", open_log, *_LOG_OPTIONS)
+log_or_server = options.bundle(
+    "log",
+    _log_or_server,
+    *_LOG_OPTIONS,
+    click.option("--server", metavar="URL", help="Ask the API of `archive`, `run` or `demo`, in place of a log."),
+    click.option("--token-file", type=options.EXISTING_FILE, help="A bearer token for --server."),
+    click.option("--server-ca-file", type=options.EXISTING_FILE, help="PEM certificates to trust for --server."),
 )

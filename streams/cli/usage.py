@@ -1,12 +1,10 @@
 """`kubefold usage`."""
 
-from json import detect_encoding
 from pathlib import Path
 
 import click
 
 from streams.cli import answers, options, source
-from streams.errors import UserError
 from streams.history import prices, wording
 from streams.history import usage as questions
 from streams.history.grouping import SYSTEMS
@@ -30,7 +28,7 @@ _PLAIN_GROUPS = ("cluster", "flavor", "resource", "cluster_queue", "local_queue"
 @click.option("--prices", "price_file", type=options.EXISTING_FILE, help="A price list, for the column `cost`.")
 @click.option("--idle", is_flag=True, help="Add idle and borrowed quota, so that the rows add up to the quota.")
 @answers.output_format
-@source.log
+@source.log_or_server
 def usage(
     log: source.Log,
     since: int | None,
@@ -57,7 +55,7 @@ def usage(
         by=by,
         step=step or "",
         timezone=timezone,
-        prices=_text_of(price_file) if price_file else None,
+        prices=prices.text_of(price_file) if price_file else None,
         idle=idle,
     )
     # Scripts read the table that these options give, so it has neither units nor totals.
@@ -66,14 +64,3 @@ def usage(
     )
     answer = answers.ask(log, questions.usage, question)
     answers.show(answer, output_format, wording.hours_table if is_plain else wording.bill_table)
-
-
-def _text_of(path: Path) -> str:
-    with path.open("rb") as file:
-        data = file.read(prices.MAX_BYTES + 1)
-    if len(data) > prices.MAX_BYTES:
-        raise UserError(f"{path} is over the limit of {prices.MAX_BYTES >> 10} KiB for a price list")
-    try:
-        return data.decode(detect_encoding(data))
-    except UnicodeError as error:
-        raise UserError(f"{path}: the text cannot be decoded ({error}): save the file as UTF-8") from None

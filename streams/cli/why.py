@@ -12,7 +12,7 @@ from streams.history.why import wording
 @click.argument("name", metavar="KIND/NAME")
 @click.option("-n", "--namespace", default="", help="Needed only if several namespaces have the name.")
 @click.option("--format", "output_format", default="text", type=click.Choice(["text", "json"]))
-@source.log
+@source.log_or_server
 def why(log: source.Log, name: str, namespace: str, output_format: str) -> None:
     """Tell one job's story: what it waited for, who had the quota, who preempted it, and what it used.
 
@@ -20,9 +20,14 @@ def why(log: source.Log, name: str, namespace: str, output_format: str) -> None:
     It may also be a Capsule claim (claim/NAME) or a Katib Experiment (experiment/NAME).
     """
     question = stories.WhyQuestion(name, namespace, "" if log.files else log.cluster)
-    with log.database(changes=stories.reads_changes(question)) as db:
-        story = stories.why(db, question)
+    if log.server:
+        story = log.server.answer("/why", question, stories.Story)
+    else:
+        with log.database(changes=stories.reads_changes(question)) as db:
+            story = stories.why(db, question)
     if output_format == "json":
-        click.echo(msgspec.json.format(msgspec.json.encode(story)))
+        # As from a server, a whole number in a field for floats is written as a float.
+        typed = msgspec.convert(msgspec.to_builtins(story), stories.Story)
+        click.echo(msgspec.json.format(msgspec.json.encode(typed)))
     else:
         click.echo("\n".join(wording.lines(story)))

@@ -75,9 +75,8 @@ def get(db: "DuckDBPyConnection", question: GetQuestion, systems: Mapping[str, S
     at = _moment(db, question)
     kinds = _kinds(db, question.kind, systems or Rules().systems)
     kind, group = name_and_group(kinds[0][1])
-    wanted = {"kind": kind, "at": at, "cluster": question.cluster, "namespace": question.namespace}
-    ids = [kind_id for _, kind_id in kinds]
-    latest = db.execute(_LATEST, {**wanted, "ids": ids, "name": question.name, "ends": list(ENDS)}).fetchall()
+    wanted: dict[str, Any] = {"kind": kind, "at": at, "cluster": question.cluster, "namespace": question.namespace}
+    latest = latest_objects(db, ids=[kind_id for _, kind_id in kinds], name=question.name, **wanted)
     found = [Found(cluster, space, name, orjson.loads(body or "{}")) for cluster, space, name, body in latest]
     gaps = db.execute(_GAPS, {**wanted, "systems": [system for system, _ in kinds]}).fetchall()
     return Objects(
@@ -86,6 +85,14 @@ def get(db: "DuckDBPyConnection", question: GetQuestion, systems: Mapping[str, S
         [each for each in found if is_selected(_labels(each.object))],
         [f"changes{in_cluster(cluster)} since {timestamp(since)} may be missing" for cluster, since in gaps],
     )
+
+
+def latest_objects(
+    db: "DuckDBPyConnection", kind: str, ids: list[str], at: int, cluster: str = "", namespace: str = "", name: str = ""
+) -> list[tuple[str, str, str, str | None]]:
+    """The cluster, namespace, name and JSON of each object of a kind that existed then."""
+    chosen = {"kind": kind, "ids": ids, "at": at, "cluster": cluster, "namespace": namespace, "name": name}
+    return db.execute(_LATEST, {**chosen, "ends": list(ENDS)}).fetchall()
 
 
 def _moment(db: "DuckDBPyConnection", question: GetQuestion) -> int:

@@ -2,6 +2,8 @@
 
 from datetime import datetime
 from fractions import Fraction
+from json import detect_encoding
+from pathlib import Path
 from typing import Annotated, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -103,3 +105,14 @@ def _start(text: str, zone: ZoneInfo) -> int:
         return round(moment.replace(tzinfo=moment.tzinfo or zone).timestamp() * 1000)
     except (ValueError, OverflowError):
         raise ValueError(f"from is {text[:40]!r}, not a date such as 2026-07-01, or a time in RFC 3339") from None
+
+
+def text_of(path: Path) -> str:
+    with path.open("rb") as file:
+        data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise UserError(f"{path} is over the limit of {MAX_BYTES >> 10} KiB for a price list")
+    try:
+        return data.decode(detect_encoding(data))
+    except UnicodeError as error:
+        raise UserError(f"{path}: the text cannot be decoded ({error}): save the file as UTF-8") from None

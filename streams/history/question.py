@@ -1,5 +1,7 @@
 """What the questions on the tables have in common. Questions and answers survive JSON, so a server can pass them on."""
 
+import csv
+import io
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -7,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from streams.errors import UserError
+from streams.exposition.lines import number
+from streams.history.text import spreadsheet_text
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -34,6 +38,16 @@ class Answer(Struct):
     findings: list[str] = []  # why the rows may be incomplete
     notes: list[str] = []
     currency: str = ""
+
+    def csv(self) -> str:
+        writer = csv.writer(text := io.StringIO())
+        writer.writerow(map(spreadsheet_text, self.columns))
+        writer.writerows([_csv_cell(row[name]) for name in self.columns] for row in self.rows)
+        return text.getvalue()
+
+
+def _csv_cell(value: str | float | None) -> str:
+    return "" if value is None else spreadsheet_text(value) if isinstance(value, str) else number(value)
 
 
 class Sql:

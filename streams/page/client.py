@@ -1,8 +1,11 @@
 """Asking another kubefold's API, as `--server` does, and as the archiver asks a worker."""
 
+import re
+import ssl
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 import msgspec
@@ -10,8 +13,13 @@ import urllib3
 from msgspec import Raw, Struct
 
 from streams.errors import UserError
+from streams.history.text import printable
 from streams.page.parameters import unparse
 from streams.page.protocol import MAX_PAGE_ROWS, ROOT, Error, Page, Refusal
+from streams.proxies import pool_through, proxy_of_environment
+from streams.tls import client_context
+
+A = TypeVar("A")
 
 _LONGEST_QUERY = 4000
 
@@ -31,11 +39,30 @@ class Client:
         # The URL is not quoted, since it may hold a password.
         if address.scheme not in ("http", "https") or not address.host or address.auth or address.query:
             raise UserError("a server's address is like https://kubefold.example.com, with no password or query in it")
+        if self.token and not re.fullmatch("[ -~]+", self.token):
+            raise UserError("the token file must hold one token, on one line")
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        try:
+            return client_context(self.ca_file)
+        except OSError as error:
+            raise UserError(f"cannot load the certificates in {self.ca_file} ({error}): they must be PEM") from None
+
+    def answer(self, path: str, question: Struct, answer: type[A]) -> A:
+        """For a command, to which any refusal is the user's to mend."""
+        try:
+            return msgspec.json.decode(self.ask(path, question), type=answer)
+        except Refusal as refusal:
+            hint = ": give the operator's, or one of the cluster's, with --token-file" if refusal.status == 401 else ""
+            raise UserError(printable(refusal.message) + hint) from None
+        except msgspec.ValidationError as error:
+            raise UserError(f"{self.url} gave an answer that this release cannot read ({error})") from None
 
     def ask(self, path: str, question: Struct) -> bytes:
         """The whole answer as JSON, with the rows of all its pages."""
         parameters = unparse(question)
-        with urllib3.PoolManager(ca_certs=self.ca_file and str(self.ca_file)) as pool:
+        with pool_through(proxy_of_environment(self.url), ssl_context=self._tls) as pool:
             try:
                 fields = last = self._request(pool, path, parameters)
                 if "page" in fields:

@@ -123,11 +123,12 @@ class Reviews:
 
     def _send(self, path: str, review: object) -> urllib3.BaseHTTPResponse:
         credentials = self._credentials
+        headers = credentials.headers() | ({} if review else {"Accept": _ONLY_METADATA})
         return credentials.pool.request(
             "POST" if review else "GET",
             credentials.server + path,
             json=review,
-            headers=credentials.headers() | ({} if review else {"Accept": _ONLY_METADATA}),
+            headers=headers,
             timeout=_TIMEOUT_SECONDS,
             redirect=False,
             retries=False,

@@ -103,10 +103,12 @@ async def serving(
 
 
 @contextmanager
-def serving_in_background(endpoint: Endpoint, registry: CollectorRegistry, not_ready: NotReady) -> Iterator[None]:
+def serving_in_background(
+    endpoint: Endpoint, registry: CollectorRegistry, not_ready: NotReady, routes: Iterable[web.RouteDef] = ()
+) -> Iterator[None]:
     """For a program that has no event loop of its own."""
     loop = asyncio.new_event_loop()
-    server = serving(endpoint, registry, not_ready)
+    server = serving(endpoint, registry, not_ready, routes)
     loop.run_until_complete(server.__aenter__())
     thread = threading.Thread(target=loop.run_forever, name="web", daemon=True)
     thread.start()

@@ -15,7 +15,7 @@ from streams.web.server import open_endpoint, process_registry, serving
 
 def get(url, path, token=None, headers=None, **parameters):
     """One request to the API at `url`."""
-    headers = (headers or {}) | ({"Authorization": f"Bearer {token}"} if token else {})
+    headers = urllib3.HTTPHeaderDict(headers or {}) | ({"Authorization": f"Bearer {token}"} if token else {})
     query = urlencode(parameters, doseq=True)
     try:
         return urllib3.request("GET", f"{url}/api/v1/{path}?{query}", headers=headers, retries=False, timeout=60)

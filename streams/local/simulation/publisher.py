@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Mapping
+from importlib.resources import files
 
 from streams.api.system import System
 from streams.clock import now_ms
@@ -19,6 +20,7 @@ from streams.sequence.records import Record
 log = logging.getLogger(__name__)
 
 CLUSTER = "demo"
+PRICES = files(__package__) / "prices.yaml"
 PAST_MS = 14 * 86_400_000
 _WARM_UP_MS = 86_400_000
 _ACTIVITIES = (Namespaces(), Kueue(), Katib(), Capsule(), NFD(), Pods())
