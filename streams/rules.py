@@ -74,7 +74,7 @@ class Rules:
         """Names these rules. What follows the dot covers the help texts and the form of the totals."""
         # A guest's fields each have a series of health, but those that no metric reads are in no checkpoint.
         fields = (field for system in self.systems.values() for guest in system.guests for field in guest.kind.fields)
-        wording = code_digest(["streams.exposition.lines"], _prose()), *(metric.help for metric in self.metrics())
+        wording = code_digest(["streams.exposition.series"], _prose()), *(metric.help for metric in self.metrics())
         return f"{_short(*self.digests.values(), *fields)}.{_short(*wording)[:6]}"
 
     def folds_like(self, digest: str) -> bool:

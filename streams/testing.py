@@ -11,7 +11,7 @@ from itertools import count
 from typing import Any, NamedTuple, Protocol
 
 from streams.api.system import System
-from streams.exposition.lines import patches
+from streams.exposition.series import patches
 from streams.exposition.tables import Export, Table, render, table_of
 from streams.fold import checkpoint
 from streams.fold.snapshot import snapshot

@@ -19,7 +19,7 @@ STORED = {
     "record.v1": AnyRecord,
     "sample.v1": Sample,
     "checkpoint.v2": Checkpoint,
-    "totals.v1": Totals,
+    "totals.v2": Totals,
     "withdrawal.v1": Withdrawal,
     "control-log.v1": LogIdentity,
     "control-rebuild.v1": Rebuild,

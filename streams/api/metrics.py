@@ -1,7 +1,7 @@
 """Metric declarations, and the rows by which objects move them.
 
 A row is `(target, labels, amount)`. `labels` is a tuple of the label values, in the declared order. A metric
-declared with `labels=None` has no fixed label names, and its rows carry `label_text(...)` instead.
+declared with `labels=None` has no fixed label names, and its rows carry `labels.pack({...})` instead.
 Amounts are integers, in units of 1/`scale`: sums of floats depend on their order, and a replay must
 give the same bytes. A row that breaks these rules, or comes from the wrong function, raises `RuleError`.
 """
@@ -71,10 +71,10 @@ class Reading(Metric):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class OwnedReading(Reading):
-    """For series of single objects, of which there are so many that none should have a text of its own.
+    """For series of single objects, of which there are so many that none should have a label set of its own.
 
-    A row's labels are `(pattern, owner)`: the text is the pattern, with the owner's lines in its slots (see
-    `labels.slot_after`). Many objects share a pattern, and all the series of one object share its owner.
+    A row's labels are two packed sets, `(pattern, owner)`. Many objects share a pattern, and all the series of
+    one object share its owner. A label's name must decide which of the two it is in.
     """
 
 

@@ -11,7 +11,7 @@ import click
 from streams.cli import options, source
 from streams.cli.times import DURATION, TIME
 from streams.errors import UserError
-from streams.exposition.lines import Pairs
+from streams.exposition.series import Pairs
 from streams.exposition.tables import Export
 from streams.files.log import writing
 from streams.history.backfill import Backfill, Steps

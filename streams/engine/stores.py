@@ -12,7 +12,7 @@ from streams.api.metrics import Histogram, Labels, Metric, OwnedReading, Reading
 
 class Distribution(NamedTuple):
     counts: list[int]  # for each bucket and +Inf; not cumulative
-    sum: float
+    sum: int | float
 
 
 Value = float | Distribution

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from streams.api.metrics import Histogram, Metric
 from streams.errors import UserError
-from streams.exposition.lines import Family
+from streams.exposition.series import Family
 from streams.exposition.tables import Export
 
 if TYPE_CHECKING:

@@ -12,7 +12,6 @@ from streams.exposition.parse import (
     Series,
     bounds_text,
     number_text,
-    parse,
     same_type,
     series_text,
     significant,
@@ -44,20 +43,6 @@ class Difference(NamedTuple):
             case "value" | "fell":
                 return f"~ {self.subject} {self.before} -> {self.after}{' (fell)' * (self.change == 'fell')}"
         return f"~ {self.subject} {self.change} {self.before} -> {self.after}"
-
-
-def changed_series(a: bytes, b: bytes) -> list[str]:
-    """One line for each series that only `a` has (-), that only `b` has (+), or whose value differs (~)."""
-    if a == b:
-        return []
-    before, after, exact = parse(a).families, parse(b).families, Comparison(values=True)
-    return [
-        str(difference)
-        for name in sorted(before.keys() | after.keys())
-        for difference in _series(
-            before.get(name) or ScrapedFamily(name, 0), after.get(name) or ScrapedFamily(name, 0), exact
-        )
-    ]
 
 
 def compared_families(a: Scrape, b: Scrape, how: Comparison) -> list[str]:

@@ -1,96 +1,64 @@
-"""Changed series as lines of Prometheus text. Each line is written once, when its series changes."""
+"""Series as lines of Prometheus text. A table writes each line once, when its series changes."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, groupby
 from math import isfinite
 from typing import Any
 
-import msgspec
+from streams.api.labels import SEPARATOR, escape, unpack
+from streams.api.metrics import Labels
+from streams.engine.stores import Distribution
+from streams.exposition.series import Amount, Family, Form, Patch, with_added
 
-from streams.api.labels import around_slots, escape, label_pairs, label_text
-from streams.api.metrics import Histogram, Labels, Metric, OwnedReading
-from streams.engine import health
-from streams.engine.stores import Distribution, Value
-from streams.exposition.clashes import SAMPLED
-from streams.fold.state import Changed
-from streams.pages import pages
+Line = tuple[str, str, str, str | None]
+"""A series' text in four parts: before, owner, after and tail.
 
-Pairs = tuple[tuple[str, str], ...]
+The owner is the labels that series of other families are likely to share. The first three parts name the series,
+and are the start of no other's text. The tail has its value, with all the further lines of a histogram; it is
+None if the series is gone.
+"""
 
-CUT = "\n"  # No label has one: it is escaped.
-_PATCH_SERIES = 2048  # so that all the series of a large state can pass through little memory
-
-
-class Family(msgspec.Struct, frozen=True):
-    name: str
-    type: str
-    help: str
-    upstream: bool = False
+_CUT = "\n"  # sets off the owner's labels in a template. No label's text has one.
 
 
-class Patch(msgspec.Struct, omit_defaults=True):
-    """Changes to one section of a family: the series that one cluster and system gives it.
-
-    A series' text is split in two. The head names it, and is the start of no other; the tail has its
-    value, or is None if the series is gone. A histogram's tail holds all of its further lines. Two `CUT`s
-    in a head, which are no part of the text, set off the labels that series of other families are likely to share.
-    """
-
-    family: Family
-    section: str
-    series: dict[str, str | None]
-    # The cluster, and the `Guest.id` of a guest's series; in `health.IN_CUSTOM`, that of the guest whom it displaces.
-    guest: tuple[str, str] | None = None
-
-
-def patches(changes: Iterable[Changed], extra_labels: Pairs = ()) -> Iterator[Patch]:
-    sampled: dict[tuple[str, str], Patch] = {}
-    for metric, system, cluster, series, guest in changes:
-        added = (*extra_labels, ("cluster", cluster)) if cluster else extra_labels
-        family = Family(metric.name, metric.type, metric.help, metric.upstream)
-        if metric is health.IN_CUSTOM:
-            for each in series:
-                kind = each[0][0]
-                yield Patch(family, f"{cluster} {kind}", _write({}, metric, added, [each]), (cluster, kind))
-            continue
-        for some in pages(series, _PATCH_SERIES):
-            # Malformed records belong to no cluster, and each partition counts its own.
-            section = f"{some[0][0][1] if metric is health.MALFORMED else cluster} {system}"
-            if metric.mark == "sampled":
-                section = f"{SAMPLED}{metric.type} {section}"
-                patch = sampled.setdefault((metric.name, section), Patch(family, section, {}))
-                _write(patch.series, metric, added, some)
-            elif guest:
-                yield Patch(family, f"{section} {guest}", _write({}, metric, added, some), (cluster, guest))
-            else:
-                yield Patch(family, section, _write({}, metric, added, some))
-    yield from sampled.values()
+def lines(patch: Patch) -> Iterator[Line]:
+    name, write = patch.family.name, _label_writer(patch.form)
+    if patch.family.type == "histogram":
+        start, endings = f"{name}_bucket{{", _bucket_endings(patch.form.buckets)
+        for labels, value in patch.series:
+            text = "".join(write(labels))
+            tail = _histogram_tail(name, text, endings, value) if isinstance(value, Distribution) else None
+            yield start, text, ',le="' if text else 'le="', tail
+        return
+    for labels, value in patch.series:
+        before, owner, after = write(labels)
+        tail = None if value is None else f"{number(value)}\n"
+        yield (f"{name}{{{before}", owner, f"{after}}} ", tail) if before or owner else (f"{name} ", "", "", tail)
 
 
-def _write(
-    texts: dict[str, str | None], metric: Metric, added: Pairs, series: list[tuple[Labels, Value | None]]
-) -> dict[str, str | None]:
-    """A sampled family whose buckets or help changed has two metrics for one head: the living one wins."""
-    name, write_labels = metric.name, _label_writer(metric, added)
-    if isinstance(metric, Histogram):
-        for labels, value in series:
-            text = write_labels(labels)
-            head = f'{name}_bucket{{{CUT}{text}{CUT}{"," if text else ""}le="'
-            texts[head] = _tail(metric, text, value) if type(value) is Distribution else texts.get(head)
-    else:
-        cut = "" if isinstance(metric, OwnedReading) else CUT
-        for labels, value in series:
-            text = write_labels(labels)
-            head = f"{name}{{{cut}{text}{cut}}} " if text else f"{name} "
-            texts[head] = texts.get(head) if value is None else f"{number(value)}\n"
-    return texts
+def label_set(form: Form, labels: Labels) -> str:
+    """What stands between the series' braces."""
+    return "".join(_label_writer(form)(labels))
+
+
+def samples(family: Family, form: Form, labels: Labels, value: Amount) -> Iterator[tuple[str, str, str]]:
+    """Each line of one series: its name, its labels with their braces, and its value."""
+    name, text = family.name, label_set(form, labels)
+    inside, braces = (f"{text},", f"{{{text}}}") if text else ("", "")
+    if not isinstance(value, Distribution):
+        yield name, braces, number(value)
+        return
+    for bound, total in zip(_bounds(form.buckets), accumulate(value.counts), strict=True):
+        yield f"{name}_bucket", f'{{{inside}le="{bound}"}}', str(total)
+    yield f"{name}_sum", braces, number(value.sum)
+    yield f"{name}_count", braces, str(sum(value.counts))
 
 
 def number(value: Any) -> str:
     if type(value) is int:
         return str(value) if -(10**18) < value < 10**18 else number(_to_float(value))
+    value = float(value)
     if not isfinite(value):
         return "NaN" if value != value else "+Inf" if value > 0 else "-Inf"
     return str(int(value)) if value.is_integer() and abs(value) < 1e18 else repr(value)
@@ -100,85 +68,71 @@ def _to_float(value: int) -> float:
     return float(value) if value.bit_length() < 1024 else float("inf") if value > 0 else float("-inf")
 
 
-def _tail(metric: Histogram, text: str, value: Distribution) -> str:
-    name, totals = metric.name, tuple(accumulate(value.counts))
+def _histogram_tail(name: str, text: str, endings: str, value: Distribution) -> str:
+    totals = tuple(accumulate(value.counts))
     inside, braces = (f"{text},", f"{{{text}}}") if text else ("", "")
-    buckets = f'{name}_bucket{{{inside}le="'.join((_bucket_endings(metric) % totals).split("|"))
+    buckets = f'{name}_bucket{{{inside}le="'.join((endings % totals).split("|"))
     return f"{buckets}{name}_sum{braces} {number(value.sum)}\n{name}_count{braces} {totals[-1]}\n"
 
 
 @lru_cache(maxsize=1024)
-def _bucket_endings(metric: Histogram) -> str:
-    return "|".join(f'{bound}"}} %d\n' for bound in (*map(number, metric.buckets), "+Inf"))
+def _bucket_endings(buckets: tuple[float, ...]) -> str:
+    return "|".join(f'{bound}"}} %d\n' for bound in _bounds(buckets))
+
+
+def _bounds(buckets: tuple[float, ...]) -> list[str]:
+    return [*map(number, buckets), "+Inf"]
 
 
 @lru_cache(maxsize=16384)
-def _label_writer(metric: Metric, added: Pairs) -> Callable[[Any], str]:
-    if isinstance(metric, OwnedReading):
-        return _owned_label_writer(added)
-    if metric.labels is None:
-        return _free_label_writer(added)
-    own = {name: f"{{{index}}}" for index, name in enumerate(metric.labels)}
-    fixed = {name: _literal(value) for name, value in metric.constant}
-    parts = _merged({**fixed, **own}, [(name, _literal(value)) for name, value in added])
-    template = ",".join(f'{name}="{part}"' for name, part in sorted(parts.items())).format
-    quotes = 2 * len(parts)
+def _label_writer(form: Form) -> Callable[[Any], list[str]]:
+    """Gives a series' labels as text: those before its owner's, its owner's, and those after."""
+    if form.names is not None:
+        return _declared_label_writer(form, form.names)
 
-    def write(labels: Labels) -> str:
-        text = template(*labels)
-        if text.count('"') == quotes and "\\" not in text and "\n" not in text:
-            return text
-        return template(*map(escape, labels))
+    @lru_cache(maxsize=1024)
+    def template(pattern: str, *names: str) -> Callable[..., str]:
+        return _template(form, names, unpack(pattern)).format
 
-    return write
-
-
-def _free_label_writer(added: Pairs, cut: str = "") -> Callable[[str], str]:
-    """A text that has to be written anew loses its `CUT`s, and gets `cut` at both ends."""
-    if not added:
-        return str
-    ours, names = label_text(_merged({}, added).items()), "|".join(name for name, _ in added)
-    may_clash = re.compile(f',{CUT}?(?:exported_)*(?:{names})="').search
-
-    def write(text: str) -> str:
-        if may_clash(f",{text}"):
-            merged = _merged(label_pairs(text.replace(CUT, "")), added)
-            return f"{cut}{label_text(merged.items())}{cut}"
-        return f"{ours},{text}" if text else ours
+    def write(labels: Labels) -> list[str]:
+        pattern, owner = ("", labels) if isinstance(labels, str) else labels
+        items = owner.split(SEPARATOR) if owner else []
+        parts = template(pattern, *items[::2])(*items[1::2]).split(_CUT)
+        if len(parts) == 3:
+            return parts
+        # Labels of the pattern sort between the owner's, or it has none. Sharing the longest run saves the most.
+        at = max(range(1, len(parts), 2), key=lambda index: len(parts[index]), default=1)
+        return ["".join(parts[:at]), "".join(parts[at : at + 1]), "".join(parts[at + 1 :])]
 
     return write
 
 
-def _owned_label_writer(added: Pairs) -> Callable[[tuple[str, str]], str]:
-    """Its text has the `CUT`s."""
-    write_free = _free_label_writer(added, CUT)
+def _declared_label_writer(form: Form, names: tuple[str, ...]) -> Callable[[Any], list[str]]:
+    template = _template(form, names, {}).replace(_CUT, "")
+    fill, quotes = template.format, template.count('"')
 
-    def write(labels: tuple[str, str]) -> str:
-        pattern, owner = labels
-        runs = owner.split("\n")
-        longest = runs.index(max(runs, key=len)) if len(runs) > 1 else 0
-        runs[longest] = f"{CUT}{runs[longest]}{CUT}"
-        return write_free(_filler(pattern)(*runs))
+    def write(labels: Labels) -> list[str]:
+        text = fill(*labels)
+        is_plain = text.count('"') == quotes and "\\" not in text and "\n" not in text
+        return ["", text if is_plain else fill(*map(escape, labels)), ""]
 
     return write
 
 
-@lru_cache(maxsize=4096)
-def _filler(pattern: str) -> Callable[..., str]:
-    return "{}".join(around_slots(_braces_doubled(pattern))).format
-
-
-def _merged(own: dict[str, str], added: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """On a clash, the series' own label gets `exported_`. So does one that has it already, or two could become one."""
-    for name, value in added:
-        in_the_way = re.compile(f"(?:exported_)*{name}").fullmatch
-        own = {f"exported_{each}" if in_the_way(each) else each: held for each, held in own.items()} | {name: value}
-    return own
+def _template(form: Form, names: tuple[str, ...], pattern: dict[str, str]) -> str:
+    """For `str.format`, with a field for each of `names`. Each run of labels that are not the pattern's is cut out."""
+    own = {name: (_literal(value), not pattern) for name, value in (*form.constant, *pattern.items())}
+    own |= {name: (f"{{{index}}}", True) for index, name in enumerate(names)}
+    labels = with_added(own, [(name, (_literal(value), not pattern)) for name, value in form.added])
+    # In a free set, the added labels come first, unless they have displaced one of its own.
+    leading = dict(form.added) if form.names is None and labels.items() >= own.items() else {}
+    ordered = sorted(labels.items(), key=lambda label: (label[0] not in leading, label[0]))
+    runs = []
+    for is_owners, run in groupby(ordered, lambda label: label[1][1]):
+        text = ",".join(f'{name}="{value}"' for name, (value, _) in run)
+        runs.append(f"{_CUT}{text}{_CUT}" if is_owners else text)
+    return ",".join(runs)
 
 
 def _literal(value: str) -> str:
-    return _braces_doubled(escape(value))
-
-
-def _braces_doubled(text: str) -> str:
-    return text.replace("{", "{{").replace("}", "}}")
+    return escape(value).replace("{", "{{").replace("}", "}}")

@@ -1,10 +1,11 @@
-"""How each source is doing, read back from the tables for `status`, /telemetry and the page."""
+"""How each source is doing, according to the tables, for `status`, /telemetry and the page."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from streams.api.labels import label_pairs
+from streams.api.metrics import Metric
 from streams.engine import health
+from streams.engine.stores import Distribution
 from streams.exposition.tables import Table
 
 # Three missed heartbeats.
@@ -26,13 +27,11 @@ class SourceHealth:
         return self.state == "watching" and now - (self.current or 0) > STALE_AFTER_SECONDS
 
 
-def samples(tables: Iterable[Table], name: str) -> Iterator[tuple[dict[str, str], float]]:
+def readings(tables: Iterable[Table], metric: Metric) -> Iterator[tuple[dict[str, str], float]]:
     """The labels and value of each series of a gauge or counter."""
-    for table in tables:
-        for (family, _), section in table.sections.items():
-            for line in section.lines if family == name else ():
-                head, _, value = line.decode().rpartition(" ")
-                yield label_pairs(head.partition("{")[2]), float(value)
+    sections = (section for table in tables for (name, _), section in table.sections.items() if name == metric.name)
+    for section in sections:
+        yield from ((each.labels, each.value) for each in section.series() if not isinstance(each.value, Distribution))
 
 
 def source_health(tables: list[Table]) -> list[SourceHealth]:
@@ -42,10 +41,10 @@ def source_health(tables: list[Table]) -> list[SourceHealth]:
         key = labels.get("cluster", ""), labels["system"], labels["resource"], labels["scope"]
         return sources.setdefault(key, SourceHealth(*key))
 
-    for labels, value in samples(tables, health.GAPS.name):
+    for labels, value in readings(tables, health.GAPS):
         source(labels).gaps = int(value)
-    for labels, value in samples(tables, health.CURRENT.name):
+    for labels, value in readings(tables, health.CURRENT):
         source(labels).current = value
-    for labels, _ in samples(tables, health.UNWATCHED.name):
+    for labels, _ in readings(tables, health.UNWATCHED):
         source(labels).state = labels["reason"]
     return [sources[key] for key in sorted(sources)]

@@ -1,4 +1,4 @@
-"""Tables of finished lines, and the scrape that is put together from them."""
+"""Tables of series, and the scrape that is put together from them."""
 
 import re
 from collections import defaultdict
@@ -6,16 +6,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from streams.api.labels import escape
 from streams.engine import health
 from streams.exposition.clashes import servable
-from streams.exposition.lines import Family, Patch, patches
 from streams.exposition.section import Section
+from streams.exposition.series import Family, Patch, family_of, form_of, patches
 from streams.fold.state import State
 
 
 class Table:
-    """The series of some state, as text."""
+    """The series of some state, by family and section."""
 
     def __init__(self, initial: Iterable[Patch] = ()) -> None:
         self.sections: dict[tuple[str, str], Section] = {}
@@ -24,8 +23,10 @@ class Table:
     def apply(self, changes: Iterable[Patch]) -> None:
         for patch in changes:
             key = patch.family.name, patch.section
-            section = self.sections.get(key) or self.sections.setdefault(key, Section(patch.family, patch.guest))
-            section.apply(patch.series)
+            if key not in self.sections:
+                self.sections[key] = Section(patch.family, patch.section, patch.guest)
+            section = self.sections[key]
+            section.apply(patch)
             if not section:
                 del self.sections[key]
 
@@ -53,6 +54,9 @@ class Export:
         return [name_pattern(each) for each in self.allow], [name_pattern(each) for each in self.deny]
 
 
+EVERYTHING = Export(series_limit=1 << 62)
+
+
 def name_pattern(text: str) -> re.Pattern[str]:
     """A regular expression for whole names, in which `kueue_*` also means what it would in a shell."""
     return re.compile(re.sub(r"(?<![.\])])(?<!\\[a-zA-Z])\*", ".*", text))
@@ -70,7 +74,7 @@ def families(tables: Iterable[Table], export: Export) -> list[tuple[Family, list
         by_name[name] = {key: section for key, section in keyed.items() if section.guest not in in_custom}
         if not by_name[name]:
             del by_name[name]
-    served, withheld = [], Section(Family(health.WITHHELD.name, health.WITHHELD.type, health.WITHHELD.help))
+    served, withheld = [], Section(family_of(health.WITHHELD))
     histograms = {name for name, keyed in by_name.items() for each in keyed.values() if each.family.type == "histogram"}
     for name, keyed in sorted(by_name.items()):
         sections = [keyed[key] for key in servable(name, by_name, histograms)]
@@ -82,7 +86,7 @@ def families(tables: Iterable[Table], export: Export) -> list[tuple[Family, list
             served.append((family, sections))
             count -= clear
         if count:
-            withheld.apply({f'{withheld.family.name}{{family="{escape(export.name(family))}"}} ': f"{count}\n"})
+            withheld.apply(Patch(withheld.family, "", form_of(health.WITHHELD), [((export.name(family),), count)]))
     return [*served, (withheld.family, [withheld])] if withheld else served
 
 

@@ -7,6 +7,7 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
+from streams.api.labels import from_stored
 from streams.api.metrics import RuleError
 from streams.api.system import System
 from streams.engine import health
@@ -84,7 +85,10 @@ class Shard:
 
     def load_totals(self, record: records.Accumulated) -> None:
         engine = self.engines.get(record.guest)
-        series = ((labels, list(map(int, numbers))) for labels, numbers in record.series)
+        series = (
+            (from_stored(labels) if isinstance(labels, str) else labels, list(map(int, numbers)))
+            for labels, numbers in record.series
+        )
         try:
             if not (engine and engine.series.load(record.metric, series)):
                 self.unadopted.append(record)

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from streams.api.fields import packed
+from streams.api.labels import from_stored, label_text, unpack
 from streams.fold.shard import Shard
 from streams.fold.state import State
 from streams.pages import pages
@@ -22,7 +23,7 @@ def snapshot(state: State) -> Iterator[Record]:
         header, sequencer = _header(shard), shard.sequencer
         yield records.Snapshot(**header, sources=tuple(sequencer.sources.values()))
         yield from _restored(shard)
-        yield from accumulated(shard)
+        yield from map(_with_label_text, accumulated(shard))
         for kind, tombstones in sequencer.cursorless.tombstones.items():
             for page in pages(tombstones.items(), _PAGE):
                 yield records.Tombstones(**header, kind=kind, objects=dict(page))
@@ -48,6 +49,15 @@ def accumulated(shard: Shard) -> Iterator[records.Accumulated]:
                 series = [(labels, list(map(str, numbers))) for labels, numbers in page]
                 yield records.Accumulated(**_header(shard), metric=declaration, series=series, guest=engine.id)
     yield from (msgspec.structs.replace(record, time=shard.now) for record in shard.unadopted)
+
+
+def _with_label_text(record: records.Accumulated) -> records.Accumulated:
+    """Format 1 of the log has free label sets as text."""
+    series = [
+        (label_text(unpack(from_stored(labels)).items()) if isinstance(labels, str) else labels, numbers)
+        for labels, numbers in record.series
+    ]
+    return msgspec.structs.replace(record, series=series)
 
 
 def _restored(shard: Shard) -> Iterator[records.Restored]:

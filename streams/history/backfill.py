@@ -1,12 +1,14 @@
 """Past metrics as OpenMetrics. The samples at each step are those of `replay --at` that time."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from streams.api.metrics import Labels
 from streams.api.system import System
 from streams.engine import health
 from streams.errors import UserError
-from streams.exposition.lines import Family, Pairs, patches
+from streams.exposition.section import Section
+from streams.exposition.series import Amount, Family, Form, Pairs, Patch, patches
 from streams.exposition.tables import Export, Table, families
 from streams.fold.shard import Shard
 from streams.fold.state import State, shard_changes
@@ -16,6 +18,10 @@ from streams.history.samples import Guest, Samples
 from streams.history.timeline import before_snapshot, before_start, timestamp
 from streams.sequence.log_time import LogTime
 from streams.sequence.records import Malformed, Record
+
+_Key = tuple[Family, Guest, str]  # of a section
+_OpenSpans = dict[Labels, tuple[Form, Amount, int]]
+"""Each series' value, and the step from which it has held."""
 
 
 @dataclass(frozen=True)
@@ -32,14 +38,13 @@ class Steps:
 
 
 class _Sampler:
-    """One shard's series as text, and the next step at which they are due."""
+    """One shard's series, and the next step at which they are due."""
 
     def __init__(self, shard: Shard, due: int) -> None:
         self.shard, self.due = shard, due
         self.table, self.time = Table(), LogTime()
         self.sampled_until = due
-        # For each series' text, the step from which it has held.
-        self.since: dict[tuple[Family, Guest], dict[bytes, int]] = {}
+        self.spans: dict[_Key, _OpenSpans] = {}  # for each section that is served
 
 
 class Backfill:
@@ -49,7 +54,7 @@ class Backfill:
         self._steps, self._labels, self._export, self._samples = steps, labels, export, samples
         self._coverage = Coverage(State(systems))
         self._samplers: dict[tuple[str, str], _Sampler] = {}
-        self._withheld: set[bytes] = set()
+        self._withheld: set[str] = set()
 
     def run(self, records: Iterable[Record], now: int) -> list[str]:
         """Returns warnings about what the samples rest on."""
@@ -69,7 +74,7 @@ class Backfill:
             raise UserError(f"no step falls within the log, which runs from {timestamp(start)} to {timestamp(end)}")
         for sampler in self._samplers.values():
             self._sample(sampler, until + 1)
-            self._end_spans(sampler, {})
+            self._end_sections(sampler)
         warnings = [f"{hole}; samples there repeat the last known values" for hole in coverage.holes(since or 0, until)]
         watched = any(shard.sequencer.sources for shard in coverage.starts)
         if until > end + PATIENCE_MS * watched:
@@ -78,7 +83,7 @@ class Backfill:
             warnings.append(f"samples stop at {timestamp(until)}: later ones would make Prometheus refuse live scrapes")
         warnings += late_metrics(coverage.state)
         return warnings + [
-            f"{name.decode()} is left out at steps where it is over --series-limit" for name in sorted(self._withheld)
+            f"{name} is left out at steps where it is over --series-limit" for name in sorted(self._withheld)
         ]
 
     def _paced(self, records: Iterable[Record]) -> Iterator[Record]:
@@ -101,25 +106,40 @@ class Backfill:
         sampler.due = self._steps.first_from(before) if before <= last else FOREVER
         if not times:
             return
-        sampler.table.apply(patches(shard_changes(sampler.shard), self._labels))
-        served: dict[tuple[Family, Guest], set[bytes]] = {}
+        changes = list(patches(shard_changes(sampler.shard), self._labels))
+        sampler.table.apply(changes)
+        served: dict[_Key, Section] = {}
         for family, sections in families([sampler.table], self._export):
-            for section in sections:
-                if family.name == health.WITHHELD.name:
-                    self._withheld.update(line.split(b'"')[1] for line in section.lines)
-                else:
-                    served.setdefault((family, section.guest), set()).update(section.lines)
-        self._end_spans(sampler, served)
-        for key, lines in served.items():
-            since = sampler.since.setdefault(key, {})
-            since.update(dict.fromkeys(lines.difference(since), times[0]))
+            if family.name == health.WITHHELD.name:
+                self._withheld.update(series.labels["family"] for series in sections[0].series())
+            else:
+                served |= {(family, section.guest, section.key): section for section in sections}
+        self._end_sections(sampler, but=served)
+        for patch in changes:
+            if (held := sampler.spans.get((patch.family, patch.guest, patch.section))) is not None:
+                self._end_changed(patch, held, times[0])
+        for key in served.keys() - sampler.spans.keys():
+            current = served[key].journal.current()
+            sampler.spans[key] = {labels: (form, amount, times[0]) for labels, (form, amount) in current.items()}
         sampler.sampled_until = times[-1] + times.step
         if sampler.shard.system.name == "custom":
             for kind in sampler.shard.sequencer.objects:
                 self._samples.displace((sampler.shard.cluster, kind), times[0])
 
-    def _end_spans(self, sampler: _Sampler, served: Mapping[tuple[Family, Guest], set[bytes]]) -> None:
+    def _end_changed(self, patch: Patch, held: _OpenSpans, now: int) -> None:
         """Hand over the series that have another value now, or are gone."""
-        for key, since in sampler.since.items():
-            if ended := since.keys() - served.get(key, ()):
-                self._samples.add(*key, [(text, since.pop(text), sampler.sampled_until) for text in ended])
+        ended = []
+        for labels, amount in patch.series:
+            if span := held.get(labels):
+                if span[:2] == (patch.form, amount):
+                    continue
+                form, was, since = held.pop(labels)
+                ended.append((form, labels, was, since, now))
+            if amount is not None:
+                held[labels] = patch.form, amount, now
+        self._samples.add(patch.family, patch.guest, ended)
+
+    def _end_sections(self, sampler: _Sampler, but: Collection[_Key] = ()) -> None:
+        for key in sampler.spans.keys() - but:
+            spans, until = sampler.spans.pop(key).items(), sampler.sampled_until
+            self._samples.add(*key[:2], [(form, labels, amount, since, until) for labels, (form, amount, since) in spans])

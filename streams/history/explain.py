@@ -12,10 +12,11 @@ from streams.engine.engine import Engine
 from streams.engine.objects import Transition
 from streams.engine.series import Group
 from streams.engine.stores import NEVER, Distribution
-from streams.exposition.lines import number
+from streams.exposition.lines import label_set, number
+from streams.exposition.series import form_of
 from streams.fold.shard import Observer, Shard
 from streams.fold.state import Changed, State
-from streams.history.selector import Selector, label_set
+from streams.history.selector import Selector
 from streams.history.timeline import timestamp
 from streams.history.what_if import Effect, WhatIf, groups_read
 from streams.sequence.changes import Change, Gap
@@ -160,7 +161,7 @@ class Explainer(Observer):
         else:
             causes = _makers(state.shard(change.system, cluster).engines[change.guest], metric, values, self._limit)
         for labels, value in values.items():
-            inside = label_set(metric, labels, cluster)
+            inside = label_set(form_of(metric, cluster), labels)
             series = self._selector.served_name(metric) + (f"{{{inside}}}" if inside else "")
             text = _tally(sum(value.counts), value.sum) if isinstance(value, Distribution) else number(value)
             own = "it follows from the watcher's heartbeats" if metric in health.METRICS else "no object adds to it"

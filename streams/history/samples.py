@@ -1,19 +1,23 @@
 """Samples that come step by step, written series by series, as OpenMetrics requires."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
 
 from msgspec.structs import replace
 
-from streams.exposition.lines import Family
+from streams.api.metrics import Labels
+from streams.exposition.lines import samples
+from streams.exposition.series import Amount, Family, Form
 from streams.exposition.tables import Export, header
 from streams.pages import pages
 
 Guest = tuple[str, str] | None
 """As in `Patch`: the cluster and kind of a configured metric that is folded in a built-in system's partition."""
+Span = tuple[Form, Labels, Amount, int, int]
+"""A series, the first step at which it had this value, and the step after the last."""
 
 
 class Samples:
@@ -32,18 +36,16 @@ class Samples:
     def close(self) -> None:
         self._db.close()
 
-    def add(self, family: Family, guest: Guest, spans: list[tuple[bytes, int, int]]) -> None:
-        """A span is a series' text, with all the lines of a histogram, its first step, and the step after its last."""
-        if family.type != "histogram":
-            self._families[family.name] = family
-            rows = ((family.name, text.rpartition(b" ")[0], *steps, text[:-1], str(guest)) for text, *steps in spans)
-            self._db.executemany("INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?)", rows)
-            return
+    def add(self, family: Family, guest: Guest, spans: Iterable[Span]) -> None:
+        rows = [
+            (name, labels, since, until, f"{name}{labels} {value}".encode(), str(guest))
+            for form, own, amount, since, until in spans
+            for name, labels, value in samples(family, form, own, amount)
+        ]
+        self._db.executemany("INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?)", rows)
         # prometheus-client refuses a histogram with more than one point in time. Prometheus stores plain series anyway.
-        lines = [(line + b"\n", since, until) for text, since, until in spans for line in text.split(b"\n")]
-        for suffix in "_bucket", "_count", "_sum":
-            part = replace(family, name=family.name + suffix, type="untyped")
-            self.add(part, guest, [span for span in lines if span[0].startswith(part.name.encode())])
+        for name in {row[0] for row in rows}:
+            self._families[name] = family if name == family.name else replace(family, name=name, type="untyped")
 
     def displace(self, guest: Guest, step: int) -> None:
         """From this step on, the kind is logged in `custom` too, and counts there alone."""

@@ -5,12 +5,10 @@ from collections.abc import Callable
 from difflib import get_close_matches
 from functools import lru_cache
 
-from streams.api.labels import label_pairs
 from streams.api.metrics import Histogram, Labels, Metric
 from streams.errors import BAD_PATTERN, UserError
-from streams.exposition.lines import CUT, Family, patches
+from streams.exposition.series import family_of, form_of
 from streams.exposition.tables import Export
-from streams.fold.state import Changed
 
 _MATCHER = r"""\s*([a-zA-Z_]\w*)\s*(=~|!~|!=|=)\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')\s*"""
 _SELECTOR = re.compile(rf"\s*([a-zA-Z_:][\w:]*)\s*(?:\{{((?:{_MATCHER}(?:,|(?=\}})))*)\s*\}})?\s*")
@@ -29,7 +27,7 @@ class Selector:
         self.selects = lru_cache(maxsize=1 << 16)(self._selects)
 
     def served_name(self, metric: Metric) -> str:
-        return self._export.name(Family(metric.name, metric.type, metric.help, metric.upstream))
+        return self._export.name(family_of(metric))
 
     def check(self, metrics: list[Metric]) -> None:
         """Refuse a name or a label that none of `metrics` has."""
@@ -53,16 +51,9 @@ class Selector:
 
     def _selects(self, metric: Metric, labels: Labels, cluster: str) -> bool:
         """A histogram is one series here, so `le` selects nothing."""
-        pairs = label_pairs(label_set(metric, labels, cluster))
+        pairs = form_of(metric, cluster).labels(labels)
         ignored = "le" if isinstance(metric, Histogram) else ""
         return all(test(pairs.get(name, "")) for name, test in self._matchers if name != ignored)
-
-
-def label_set(metric: Metric, labels: Labels, cluster: str) -> str:
-    """What stands between the series' braces in a scrape."""
-    (head,) = next(patches([Changed(metric, "", cluster, [(labels, None)])])).series
-    inside = head.replace(CUT, "").partition("{")[2]
-    return inside.removesuffix('le="').removesuffix(",") if isinstance(metric, Histogram) else inside[:-2]
 
 
 def _test(operator: str, quoted: str) -> Callable[[str], bool]:

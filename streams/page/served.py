@@ -9,8 +9,8 @@ from msgspec import Meta, Struct
 from streams.api.metrics import Metric
 from streams.engine import health
 from streams.engine.stores import Distribution
-from streams.exposition.lines import Family, number
-from streams.exposition.series import Series
+from streams.exposition.lines import number
+from streams.exposition.series import Family, Series
 from streams.exposition.tables import Export, Table, families
 from streams.page.filters import Filter, FilterText
 from streams.page.overview import (

@@ -17,7 +17,7 @@ from uuid import uuid4
 
 import msgspec
 
-from streams.exposition.lines import Patch
+from streams.exposition.series import Patch
 from streams.kafka import chunks
 from streams.kafka.workers import Generation
 from streams.sequence import codec
@@ -63,7 +63,7 @@ class Name(NamedTuple):
 class Totals(msgspec.Struct):
     """A step of a chain is one or more of these, as JSON Lines."""
 
-    v: Literal[1]
+    v: Literal[2]
     patches: list[Patch]
     malformed: list[tuple[int, str]]  # the offsets and causes of the latest malformed records
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from streams.clock import now_ms
 from streams.errors import UserError
-from streams.exposition.lines import patches
+from streams.exposition.series import patches
 from streams.fold import checkpoint
 from streams.fold.state import State
 from streams.kafka import chunks
@@ -17,7 +17,6 @@ from streams.kafka.workers import Generation
 from streams.rules import Rules
 from streams.sequence import codec
 from streams.sequence.partitions import Place
-from streams.sequence.records import FORMAT
 from streams.worker.changelog import Name, Totals, Write, chains, deletions, names_in, withdraw
 
 log = logging.getLogger(__name__)
@@ -141,7 +140,7 @@ class Partition:
 
     def _totals_lines(self, *, everything: bool) -> Iterator[bytes]:
         malformed = [place for damage in self.state.damage.values() for place in damage.places]
-        line, series = Totals(FORMAT, [], malformed), 0
+        line, series = Totals(2, [], malformed), 0
         for patch in patches(self.state.changes(everything=everything)):
             if series >= LINE_SERIES:
                 yield codec.encode_lines([line])

@@ -1,9 +1,12 @@
 """Recomputing the tables from the log, and comparing them with it."""
 
+from collections.abc import Iterator
+
+from streams.api.labels import pack
 from streams.clock import now_ms
 from streams.errors import UserError
-from streams.exposition.diff import changed_series
-from streams.exposition.tables import Export, render, table_of
+from streams.exposition.lines import samples
+from streams.exposition.tables import EVERYTHING, Table, families, render, table_of
 from streams.fold.state import State
 from streams.kafka.connection import Connection
 from streams.kafka.events import Advance, KafkaLog, MissingRecords
@@ -15,8 +18,6 @@ from streams.sequence.records import FORMAT
 from streams.worker import control
 from streams.worker.partition import Partition
 from streams.worker.replica import PartitionCopy, Replica
-
-_EVERYTHING = Export(series_limit=1 << 62)
 
 
 def rebuild(connection: Connection, rules: Rules, log: KafkaLog, after: int, advance: Advance) -> None:
@@ -66,5 +67,30 @@ def differences(live: Replica | None, rules: Rules, log: KafkaLog, advance: Adva
         else:
             state = State(rules.systems)
             state.fold(log.records({place: end}, advance) if end else ())
-            found += changed_series(*(b"".join(render([each], _EVERYTHING)) for each in (copy.table, table_of(state))))
+            found += _changed_series(copy.table, table_of(state))
     return found
+
+
+def _changed_series(live: Table, replayed: Table) -> Iterator[str]:
+    """A line for each sample that only `live` has (-), that only `replayed` has (+), or whose value differs (~)."""
+    if b"".join(render([live], EVERYTHING)) == b"".join(render([replayed], EVERYTHING)):
+        return
+    before, after = _samples(live), _samples(replayed)
+    for key in sorted(before.keys() | after.keys()):
+        if key not in after:
+            yield "- {} {}".format(*before[key])
+        elif key not in before:
+            yield "+ {} {}".format(*after[key])
+        elif before[key][1] != after[key][1]:
+            yield "~ {} {} -> {}".format(*before[key], after[key][1])
+
+
+def _samples(table: Table) -> dict[tuple[str, str, int], tuple[str, str]]:
+    """Each sample's name and labels, and its value. The key does not depend on the order of the labels."""
+    return {
+        (family.name, pack(form.labels(own)), line): (name + labels, value)
+        for family, sections in families([table], EVERYTHING)
+        for section in sections
+        for own, (form, amount) in section.journal.current().items()
+        for line, (name, labels, value) in enumerate(samples(family, form, own, amount))
+    }

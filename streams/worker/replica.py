@@ -4,14 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from streams.engine import health
-from streams.exposition.lines import patches
+from streams.exposition.series import patches
 from streams.exposition.tables import Table
 from streams.fold.state import Changed
 from streams.kafka import chunks
 from streams.kafka.workers import Generation
 from streams.sequence import codec
 from streams.sequence.partitions import Place
-from streams.worker.changelog import Name, Totals, Withdrawal, chains
+from streams.worker.changelog import Name, Withdrawal, chains
+from streams.worker.upgrade import decode_totals
 
 
 class Changelog:
@@ -80,7 +81,7 @@ class PartitionCopy:
 
     def _apply(self, changelog: Changelog, name: Name) -> None:
         for line in changelog.values.lines(str(name)):
-            totals = codec.decode_as(line, Totals)
+            totals = decode_totals(line)
             self.table.apply(totals.patches)
             self.malformed = totals.malformed
         self.at = name

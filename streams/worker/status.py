@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from streams.engine import health
-from streams.exposition.sources import SourceHealth, samples, source_health
+from streams.exposition.sources import SourceHealth, readings, source_health
 from streams.kafka.admin import Admin
 from streams.kafka.connection import Connection
 from streams.worker.inspection import StoredTables
@@ -37,7 +37,7 @@ def status(connection: Connection) -> Status:
     partitions = []
     for place, (start, end) in spans.items():
         copy = live.partitions[place] if live else PartitionCopy()
-        malformed = sum(int(value) for _, value in samples([copy.table], health.MALFORMED.name))
+        malformed = sum(int(value) for _, value in readings([copy.table], health.MALFORMED))
         topic, lag = connection.layout.events(place.system), max(0, end - max(start, copy.offset))
         if end:
             partitions.append(

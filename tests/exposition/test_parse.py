@@ -7,7 +7,7 @@ from prometheus_client.openmetrics.exposition import generate_latest as generate
 from prometheus_client.parser import text_string_to_metric_families
 
 from streams.api.labels import label_pairs
-from streams.exposition.diff import Comparison, changed_series, differences
+from streams.exposition.diff import Comparison, differences
 from streams.exposition.parse import parse
 from streams.exposition.tables import name_pattern
 
@@ -95,9 +95,3 @@ def test_time_is_linear(make):
         return time.process_time() - start
 
     assert seconds(40_000) < 30 * seconds(5_000) + 0.05
-
-
-def test_changed_series_lists_presence_and_values():
-    before, after = b'a{x="1"} 1\na{x="2"} NaN\ngone 2\n', b'new 3\na{x="2"} NaN\na{x="1"} 1.5\n'
-    assert changed_series(before, after) == ['~ a{x="1"} 1 -> 1.5', "- gone 2", "+ new 3"]
-    assert changed_series(before, before + b"\n") == []

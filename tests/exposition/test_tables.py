@@ -6,10 +6,16 @@ import pytest
 from prometheus_client.openmetrics.parser import text_string_to_metric_families as parse_openmetrics
 from prometheus_client.parser import text_string_to_metric_families as parse_text
 
-from streams.exposition.lines import CUT, Family, Patch, number
+from streams.api.labels import pack
+from streams.api.metrics import Reading
+from streams.exposition.lines import number
+from streams.exposition.series import Family, Form, Patch, patches
 from streams.exposition.tables import Export, Table, render, table_of
-from streams.fold.state import State
+from streams.fold.state import Changed, State
 from streams.rules import Rules
+from streams.sequence import codec
+from streams.worker.changelog import Totals
+from streams.worker.upgrade import decode_totals
 from tests.support import kueue
 from tests.support.folding import added, exposition, modified, series, to_records
 from tests.support.katib import experiment
@@ -75,22 +81,53 @@ def test_numbers(value, text):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_patches_of_any_size_leave_the_lines_that_a_dictionary_would(seed):
+def test_patches_of_any_size_leave_the_series_and_lines_that_a_dictionary_would(seed):
     chance, table, model = random.Random(seed), Table(), {}
-    befores, afters = ['m{a="1",', 'm{a="2",'], ["} ", ',z="1"} ', ',z="10"} ']
     for _ in range(15):
         # With few owners, one has more series than a block is meant to hold.
-        owners = [f'n="{number}"' for number in range(chance.choice([2, 3000]))]
-        before = chance.choice([*befores, f'm{{a="{chance.randrange(10**6)}",'])
+        owners = [str(number) for number in range(chance.choice([2, 3000]))]
+        first = chance.choice(["1", "2", str(chance.randrange(10**6))])
         keys = [
-            (chance.choice(owners), before, chance.choice([*afters, f',y="{chance.randrange(2000)}"}} ']))
-            for _ in range(chance.choice([1, 10, 500, 8000]))
+            (chance.choice(owners), first, chance.choice(["", "1", "10", str(chance.randrange(2000))]))
+            for _ in range(chance.choice([1, 10, 500, 4000]))
         ]
-        changes = {key: chance.choice([None, f"{chance.randrange(100)}\n"]) for key in keys}
+        changes = {key: chance.choice([None, chance.randrange(1, 100)]) for key in keys}
         if chance.random() < 0.2:
             changes = {key: None for key in model if chance.random() < 0.999}
-        heads = {CUT.join((before, owner, after)): tail for (owner, before, after), tail in changes.items()}
-        table.apply([Patch(Family("m", "gauge", "M."), "", heads)])
-        model = {key: tail for key, tail in (model | changes).items() if tail}
+        changed = [
+            ((pack({"a": a} | ({"z": z} if z else {})), pack({"n": n})), value) for (n, a, z), value in changes.items()
+        ]
+        table.apply([Patch(Family("m", "gauge", "M."), "", Form(), changed)])
+        model = {key: value for key, value in (model | changes).items() if value}
+
+        parts = [
+            (f'n="{n}"', f'm{{a="{a}",', f',z="{z}"}} {value}\n' if z else f"}} {value}\n")
+            for (n, a, z), value in model.items()
+        ]
         lines = b"".join(render([table], Export())).decode().splitlines(keepends=True)[2:]
-        assert lines == [before + owner + after + tail for (owner, before, after), tail in sorted(model.items())]
+        assert lines == [before + owner + after for owner, before, after in sorted(parts)]
+        typed = [each for section in table.sections.values() for each in section.series()]
+        assert {(each.labels["n"], each.labels["a"], each.labels.get("z", "")): each.value for each in typed} == model
+
+
+AWKWARD = 'a"b\\n\n,c="{0}'
+
+
+@pytest.mark.parametrize(
+    ("names", "labels"),
+    [
+        (("cluster", "x"), ("own", AWKWARD)),
+        (None, pack({"cluster": "own", "x": AWKWARD})),
+        (None, (pack({"cluster": "own"}), pack({"x": AWKWARD}))),
+        (None, (pack({"x": AWKWARD}), pack({"cluster": "own"}))),
+    ],
+)
+def test_the_values_and_the_text_agree_however_the_labels_are_held(names, labels):
+    changed = Changed(Reading("m", "M.", names), "custom", "east", [(labels, float("inf"))])
+    stored = codec.encode(Totals(2, list(patches([changed])), []))
+    table = Table(decode_totals(stored).patches)
+
+    expected = {"cluster": "east", "exported_cluster": "own", "x": AWKWARD}, float("inf")
+    assert [each[:2] for section in table.sections.values() for each in section.series()] == [expected]
+    (family,) = parse_text(b"".join(render([table], Export())).decode())
+    assert [(sample.labels, sample.value) for sample in family.samples] == [expected]

@@ -38,7 +38,7 @@ def corrupt_the_tables(pipeline):
     chain = chains(names_in(values, KATIB.partition))[-1]
     first, last = codec.decode_as(values.read(str(chain[0])), Totals), chain[-1]
     (patch,) = (patch for patch in first.patches if CREATED.startswith(patch.family.name))
-    wrong = Totals(1, [msgspec.structs.replace(patch, series=dict.fromkeys(patch.series, "99\n"))], [])
+    wrong = Totals(2, [msgspec.structs.replace(patch, series=[(labels, 99) for labels, _ in patch.series])], [])
     writes = chunks.split(str(last._replace(step=last.step + 1)), [codec.encode(wrong)])
     pipeline.write(*(Message(topic, KATIB.partition, *write) for write in writes))
 

@@ -11,6 +11,7 @@ import subprocess
 import orjson
 import pytest
 
+from streams.exposition.series import Series
 from streams.kafka.reader import Reader
 from streams.kafka.workers import Generation
 from streams.kafka.writer import Message
@@ -19,6 +20,7 @@ from streams.rules import Rules
 from streams.sequence.partitions import place_of
 from streams.sequence.records import Added, Deleted, Modified
 from streams.worker import follower
+from streams.worker.tables import read_table
 from tests.support import capsule, kueue
 from tests.support.certs import Authority
 from tests.support.folding import added, to_records
@@ -65,6 +67,10 @@ def test_the_web_view_serves_what_a_replay_prints(pipeline, promtool):
     assert served['capsule_pool_usage{cluster="east",pool="shared",resource="cpu"}'] == 1
     assert served[f'kubefold_malformed_records_total{{partition="{KATIB.partition}",system="katib"}}'] == 6
     assert f"partition {KATIB.partition} offset 4: JSON is malformed" in worker.process.log()
+
+    table = read_table("experiments_by_status", pipeline.connection.broker, pipeline.layout.prefix)
+    assert table["katib_experiments_current"] == [Series({"namespace": "ml", "status": "Failed"}, 1)]
+    assert "capsule_pool_usage" not in table
 
     zipped = worker.get("/metrics", headers={"Accept-Encoding": "gzip"}, decode_content=False)
     assert gzip.decompress(zipped.data).decode() == text

@@ -1,7 +1,7 @@
 """Labels from paths.
 
-A label set is held as {name: 'name="value"'}. A later label then replaces an earlier one by name, and a
-series' text is one sort and one join away.
+A label set is held as {name: the packed label}. A later label then replaces an earlier one by name, and the
+packed set is one sort and one join away.
 """
 
 import re
@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from streams.api.labels import escape, shared
+from streams.api.labels import SEPARATOR, packed_label, shared
 from streams.systems.custom.paths import Path, getter
 from streams.systems.custom.values import as_text
 
@@ -32,12 +32,12 @@ def copies_map(name: str) -> bool:
 
 def label(name: str, value: str) -> LabelSet:
     name = label_name(name)
-    return {name: f'{name}="{escape(value)}"'}
+    return {name: packed_label(name, value)}
 
 
 def series_text(labels: LabelSet) -> str:
-    """An object's facts, its next version's and the series itself all hold the same string."""
-    return shared(",".join(sorted(labels.values())))
+    """The packed set. An object's facts, its next version's and the series itself all hold the same string."""
+    return shared(SEPARATOR.join(sorted(labels.values())))
 
 
 def labeller(paths: Mapping[str, Path], constants: Mapping[str, str], *, keep_empty: bool) -> Labeller:
@@ -67,10 +67,10 @@ def labeller(paths: Mapping[str, Path], constants: Mapping[str, str], *, keep_em
             value = get(source)
             if type(value) is not str:
                 if value is not None:
-                    labels[name] = f'{name}="{escape(as_text(value))}"'
+                    labels[name] = packed_label(name, as_text(value))
             elif value or keep_empty:
                 plain = '"' not in value and "\\" not in value and "\n" not in value
-                labels[name] = f'{name}="{value if plain else escape(value)}"'
+                labels[name] = f"{name}{SEPARATOR}{value}" if plain else packed_label(name, value)
         return labels
 
     return labels_of

@@ -1,11 +1,10 @@
 """The labels that all series of one object share, such as its name and namespace. See `metrics.OwnedReading`."""
 
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from streams.api.labels import shared, slot_after
+from streams.api.labels import SEPARATOR, shared
 from streams.systems.custom import model
 from streams.systems.custom.definitions import Definition
 from streams.systems.custom.labelling import LabelSet, copies_map, label_name
@@ -14,26 +13,18 @@ KIND_LABELS = "customresource_group", "customresource_version", "customresource_
 
 
 class Owning(NamedTuple):
-    """Names alone decide where a label goes, so equal series are cut alike, and are known to be one."""
+    """Labels are split by name only, so two equal series always get the same pattern and owner."""
 
-    in_pattern: tuple[str, ...]  # those of constants and of elements' labels, as they sort: with "="
+    in_pattern: frozenset[str]  # the names of constants, and of the elements' labels
 
     def take(self, labels: LabelSet) -> str:
-        """Put a slot in the place of each run of the other labels, and return their texts."""
-        runs = []
-        for slot, names in _runs(self.in_pattern, tuple(labels)):
-            runs.append(",".join(map(labels.pop, names)))
-            labels[slot] = slot
-        return shared("\n".join(runs))
+        """Remove the other labels, and return them packed."""
+        return shared(SEPARATOR.join(map(labels.pop, _others(self.in_pattern, *labels))))
 
 
 @lru_cache(maxsize=1024)
-def _runs(in_pattern: tuple[str, ...], names: tuple[str, ...]) -> list[tuple[str, list[str]]]:
-    runs: dict[str, list[str]] = {}
-    for key in sorted({f"{name}=" for name in names}.difference(in_pattern)):
-        at = bisect_left(in_pattern, key)
-        runs.setdefault(slot_after(in_pattern[at - 1][:-1] if at else ""), []).append(key[:-1])
-    return list(runs.items())
+def _others(in_pattern: frozenset[str], *names: str) -> list[str]:
+    return sorted(set(names) - in_pattern)
 
 
 def owning(family: Sequence[Definition]) -> Owning | None:
@@ -44,7 +35,7 @@ def owning(family: Sequence[Definition]) -> Owning | None:
     if not any(each.labels_from_path for each in family) or any(map(copies_map, of_elements)):
         return None
     constants = [*KIND_LABELS, *(name for each in family for name in each.common_labels)]
-    return Owning(tuple(sorted({f"{label_name(name)}=" for name in constants + of_elements})))
+    return Owning(frozenset(map(label_name, constants + of_elements)))
 
 
 def _element_labels(rule: model.Rule) -> Iterator[str]:

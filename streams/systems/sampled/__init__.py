@@ -13,7 +13,7 @@ from streams.api.fields import EVERY
 from streams.api.metrics import Declaration, Join, Metric, Read, Reading, Row, Tally
 from streams.api.system import NOW, Context, Facts, Kind, System, continues
 from streams.systems.sampled.presets import NANO, PRESETS, declare
-from streams.systems.sampled.progress import PATIENCE, Held, Progress, advance, has_fallen
+from streams.systems.sampled.progress import PATIENCE, Held, Progress, advance, has_fallen, recalled
 from streams.systems.sampled.sample import Sample
 
 SUCCESS = Reading(
@@ -58,6 +58,8 @@ def _exported_name(name: str) -> str:
 
 def _read(sample: Sample, context: Context) -> Followed:
     last = context.memo or Progress()
+    if context.repeat:
+        last = recalled(last)
     if context.event == "DELETED":  # An operator's way to forget a target.
         return Followed(last)
     context.invalid = context.invalid or not (sample.target and sample.finished)

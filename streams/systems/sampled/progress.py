@@ -7,7 +7,7 @@ numbers would then look like a reset. So a reset is believed only from a sample 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from streams.api.labels import label_text
+from streams.api.labels import from_stored, pack
 from streams.systems.sampled.sample import FamilyType, Sample, SampledFamily, counts_of
 
 # A scrape that starts this long after another watcher's has ended is the later one, whatever their clocks' skew.
@@ -17,7 +17,7 @@ PATIENCE = 3
 
 
 class Held(Struct, frozen=True):
-    """A family's last raw values, by label text. Empty values: not seen since the process started."""
+    """A family's last raw values, by packed label set. Empty values: not seen since the process started."""
 
     type: FamilyType
     buckets: tuple[float, ...]
@@ -39,6 +39,15 @@ class Progress(Struct, frozen=True):
     restarts: int = 0
     resets: int = 0  # samples that showed a restart, or a series that fell
     families: dict[str, Held] = {}
+
+
+def recalled(progress: Progress) -> Progress:
+    """One from a snapshot. Release 0.1.0 had the label sets in it as text."""
+    families = {
+        name: replace(held, series={from_stored(labels): values for labels, values in held.series.items()})
+        for name, held in progress.families.items()
+    }
+    return replace(progress, families=families)
 
 
 def advance(last: Progress, sample: Sample) -> Progress:
@@ -110,14 +119,14 @@ def _merged(totals: dict[str, Held], seen: dict[str, Held], restarted: bool) -> 
 
 
 def _held(family: SampledFamily, target: str) -> Held:
-    return Held(family.type, family.buckets, {_text(each.labels, target): each.values for each in family.series})
+    return Held(family.type, family.buckets, {_packed(each.labels, target): each.values for each in family.series})
 
 
-def _text(labels: dict[str, str], target: str) -> str:
+def _packed(labels: dict[str, str], target: str) -> str:
     """A label of the series' own that is named `target` gives way, as it would in Prometheus."""
     if "target" in labels:
         spare = "exported_target"
         while spare in labels:
             spare = f"exported_{spare}"
         labels = labels | {spare: labels["target"]}
-    return label_text((labels | {"target": target}).items())
+    return pack(labels | {"target": target})
