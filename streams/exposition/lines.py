@@ -124,9 +124,10 @@ def _template(form: Form, names: tuple[str, ...], pattern: dict[str, str]) -> st
     own = {name: (_literal(value), not pattern) for name, value in (*form.constant, *pattern.items())}
     own |= {name: (f"{{{index}}}", True) for index, name in enumerate(names)}
     labels = with_added(own, [(name, (_literal(value), not pattern)) for name, value in form.added])
-    # In a free set, the added labels come first, unless they have displaced one of its own.
+    # The order means nothing, but is kept from release to release so that scrapes can be compared as text.
     leading = dict(form.added) if form.names is None and labels.items() >= own.items() else {}
-    ordered = sorted(labels.items(), key=lambda label: (label[0] not in leading, label[0]))
+    ending = "=" if form.names is None else ""
+    ordered = sorted(labels.items(), key=lambda label: (label[0] not in leading, label[0] + ending))
     runs = []
     for is_owners, run in groupby(ordered, lambda label: label[1][1]):
         text = ",".join(f'{name}="{value}"' for name, (value, _) in run)
