@@ -33,6 +33,11 @@ class Declaration(Struct, frozen=True, omit_defaults=True):
     buckets: tuple[float, ...] = ()
     definition: str = ""
 
+    @property
+    def has_free_labels(self) -> bool:
+        """A route's entries have strings for keys too, but those are no label sets."""
+        return self.labels is None and self.type != "route"
+
 
 @dataclass(frozen=True, eq=False)
 class Metric:

@@ -7,6 +7,7 @@ from operator import index
 from typing import Any, NamedTuple
 
 from streams.api import metrics
+from streams.api.labels import SEPARATOR
 from streams.api.metrics import Histogram, Labels, Metric, OwnedReading, Reading, RuleError
 
 
@@ -86,6 +87,9 @@ class Store:
         """Called for each new series."""
         names = self.metric.labels
         if names is None:
+            packed = labels[0] if isinstance(self.metric, OwnedReading) else labels
+            if type(packed) is not str or (packed and SEPARATOR not in packed):
+                raise RuleError(f"{self.metric.name} declares no labels, so a row's must come from `pack`: {labels!r}")
             return
         if type(labels) is not tuple or len(labels) != len(names) or not _TEXT.issuperset(map(type, labels)):
             wanted = f"a tuple of {len(names)} strings ({', '.join(names)})"

@@ -85,10 +85,9 @@ class Shard:
 
     def load_totals(self, record: records.Accumulated) -> None:
         engine = self.engines.get(record.guest)
-        series = (
-            (from_stored(labels) if isinstance(labels, str) else labels, list(map(int, numbers)))
-            for labels, numbers in record.series
-        )
+        series = ((labels, list(map(int, numbers))) for labels, numbers in record.series)
+        if record.metric.has_free_labels:
+            series = ((from_stored(str(labels)), numbers) for labels, numbers in series)
         try:
             if not (engine and engine.series.load(record.metric, series)):
                 self.unadopted.append(record)

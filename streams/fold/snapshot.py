@@ -53,10 +53,9 @@ def accumulated(shard: Shard) -> Iterator[records.Accumulated]:
 
 def _with_label_text(record: records.Accumulated) -> records.Accumulated:
     """Format 1 of the log has free label sets as text."""
-    series = [
-        (label_text(unpack(from_stored(labels)).items()) if isinstance(labels, str) else labels, numbers)
-        for labels, numbers in record.series
-    ]
+    if not record.metric.has_free_labels:
+        return record
+    series = [(label_text(unpack(from_stored(str(labels))).items()), numbers) for labels, numbers in record.series]
     return msgspec.structs.replace(record, series=series)
 
 

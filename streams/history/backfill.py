@@ -142,4 +142,6 @@ class Backfill:
     def _end_sections(self, sampler: _Sampler, but: Collection[_Key] = ()) -> None:
         for key in sampler.spans.keys() - but:
             spans, until = sampler.spans.pop(key).items(), sampler.sampled_until
-            self._samples.add(*key[:2], [(form, labels, amount, since, until) for labels, (form, amount, since) in spans])
+            self._samples.add(
+                *key[:2], [(form, labels, amount, since, until) for labels, (form, amount, since) in spans]
+            )
