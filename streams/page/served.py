@@ -94,7 +94,7 @@ class Served:
         return [name for name, family in named.items() if name in self.withheld or not self._export.admits(family)]
 
     def values(self, metric: Metric) -> Iterator[tuple[dict[str, str], float]]:
-        for labels, value in self.families[metric.name].series if metric.name in self.families else ():
+        for labels, value, _ in self.families[metric.name].series if metric.name in self.families else ():
             if not isinstance(value, Distribution):
                 yield {"cluster": ""} | labels, value
 
@@ -106,7 +106,7 @@ def _family(metric: Metric) -> Family:
 def index(served: Served, question: FamiliesQuestion) -> Families:
     wanted, rows = Filter(question.filter), []
     for copy in served.families.values():
-        if count := sum(_lines(value) for _, value in _matching(copy, wanted)) if wanted else copy.size:
+        if count := sum(_lines(value) for _, value, _ in _matching(copy, wanted)) if wanted else copy.size:
             rows.append(FamilyRow(copy.name, copy.family.type, copy.family.help, count))
     return Families(rows)
 
@@ -120,7 +120,7 @@ def series(served: Served, question: SeriesQuestion) -> FamilySeries:
     if not copy:
         raise Refusal(404, f"/metrics has no family {question.name!r} now")
     answer = FamilySeries(copy.family.type, copy.family.help, 0, [])
-    for labels, value in _matching(copy, Filter(question.filter)):
+    for labels, value, _ in _matching(copy, Filter(question.filter)):
         answer.matching += 1
         if answer.matching <= MAX_PAGE_ROWS:
             total, count = (value.sum, sum(value.counts)) if isinstance(value, Distribution) else (value, None)
