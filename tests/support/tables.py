@@ -24,6 +24,10 @@ def ms(at):
     return None if at is None else START + round(at * 1000)
 
 
+def namespace(name, labels):
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "uid": name, "labels": labels}}
+
+
 def records_of(events, cluster=""):
     return list(to_records(events, RULES, cluster))
 
