@@ -30,7 +30,8 @@ FIRST = 85 * 48  # 27 March
 END = FIRST + 12 * 48
 QUEUES, NAMESPACES, FLAVORS = ("a", "b"), ("x", "y", "z"), ("big", "small")
 ZONES = ("Europe/Berlin", "America/Santiago", "Australia/Lord_Howe")
-GROUPS = "cluster_queue cohort namespace tenant workload outcome priority_class label:team namespace_label:unit".split()
+GROUPS = ["cluster_queue", "cohort", "namespace", "tenant", "workload", "outcome", "priority_class"]
+GROUPS += ["label:team", "namespace_label:unit"]
 PRICES = """
 prices:
   - {resource: cpu, perHour: 0.1}
