@@ -42,6 +42,7 @@ _OWN: dict[str, tuple[str, dict[str, str]]] = {
     "attempts": (
         _OWN_WORKLOAD,
         {
+            "message": "''",
             "preempted_by": f"if({_OWN_PREEMPTOR}, preempted_by, '')",
             "preempted_by_uid": f"if({_OWN_PREEMPTOR}, preempted_by_uid, opaque(preempted_by_uid))",
         },

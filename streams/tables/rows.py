@@ -89,6 +89,7 @@ class Attempt(Row):
         "waiting"
     )
     reason: Column[str, _TEXT, "Kueue's reason for the outcome, or `Unwatched` if the log follows it no further."] = ""
+    message: Column[str, _TEXT, "Kueue's message, if it failed or was evicted."] = ""
     preempted_by: Column[str, _TEXT, "The Workload that it made room for, as `namespace/name`."] = ""
     preempted_by_uid: Column[str, _TEXT, "That Workload's uid."] = ""
     dispatched: Column[bool, "BOOLEAN", "It is a MultiKueue manager's copy of a job that runs elsewhere."] = False

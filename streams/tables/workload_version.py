@@ -67,6 +67,10 @@ class Version:
             runs = is_evicted or (stage.evicted is None and not self.was_reactivated())
         return max(runs - (is_evicted and self.reservation is not None), self.held.earlier_seconds > 0)
 
+    def message(self, outcome: str) -> str:
+        condition = {"failed": "Finished", "evicted": "Evicted"}.get(outcome)
+        return self._condition(condition).message if condition else ""
+
     def wait_reason(self) -> tuple[str, str, str]:
         """The columns `waits_for`, `reason` and `message`."""
         if self.reservation:

@@ -133,6 +133,7 @@ class Workloads(Struct):
 
     def _take_outcome(self, attempt: Attempt, version: Version) -> None:
         attempt.outcome, attempt.reason = kueue.outcome(version.facts)
+        attempt.message = version.message(attempt.outcome)
         if attempt.outcome != "preempted":
             attempt.preempted_by = attempt.preempted_by_uid = ""
         elif uid := version.facts.preemptor:
@@ -160,6 +161,7 @@ class Workloads(Struct):
             self._take_outcome(attempt, version)
         elif not stage.active:
             attempt.outcome, attempt.reason = "evicted", version.deactivation() or "Deactivated"
+            attempt.message = version.message("evicted") if version.deactivation() else ""
         if version.is_over():
             time = version.trusted(version.ended_at())
             if attempt.reserved_at is None and (stage.reserved or attempt.outcome == "succeeded"):

@@ -7,7 +7,11 @@ import pytest
 
 from streams.errors import UserError
 from streams.history.why import Story, WhyQuestion, why, wording
+from streams.page.access import Grant, Scope
+from streams.page.narrowing import narrow
 from streams.sequence import records
+from streams.systems.kueue import WORKLOAD
+from streams.tables.schema import TABLES
 from streams.tables.temporary import database
 from tests.support import capsule, katib
 from tests.support import kueue as k
@@ -45,6 +49,8 @@ def named():
         added(job("shared", owners=["RayJob/shared"], namespace="a")),
         added(job("shared", owners=["RayJob/shared"], namespace="b")),
         added(k.workload("bare")),
+        added(job("orphan")),
+        modified(k.changed(job("orphan"), metadata={"ownerReferences": None})),
     ]
     with database(records_of(events)) as db:
         yield lambda name, namespace="": why(db, WhyQuestion(name, namespace))
@@ -57,6 +63,7 @@ def named():
         ("wl/job-train-1a2b3", "job-train-1a2b3"),
         ("pod/worker-1", "job-group-1a2b3"),
         ("workloads/bare", "bare"),
+        ("job/orphan", "job-orphan-1a2b3"),
     ],
 )
 def test_a_workload_is_found_by_any_name(named, name, workload):
@@ -142,6 +149,27 @@ def test_a_managers_copy_has_no_hours():
 def test_a_message_cannot_fake_a_line():
     refused = k.with_condition(job("train"), "QuotaReserved", False, "Pending", message="no\nAttempt 9:\x1b[2J")
     assert r"Pending (no\nAttempt 9:\x1b[2J)" in text([added(refused)], "job/train")
+
+
+def test_a_tenant_is_told_of_amounts_and_of_no_name_or_message():
+    def said(obj, condition, status, reason, at):
+        return k.with_condition(obj, condition, status, reason, at=at, message="ask the secret team")
+
+    theirs = k.admit(job("secret", 6, namespace="secret"), "gpu")
+    ours = k.admit(refused := said(job("train"), "QuotaReserved", False, "Pending", 0), "gpu", at=H)
+    events = [*QUEUES, added(theirs), added(refused), modified(k.finish(theirs, at=H), H), modified(ours)]
+    with database(records_of([*events, modified(said(ours, "Finished", True, "Failed", 2 * H), 2 * H)])) as db:
+        assert "Failed at 2026-01-01T02:00:00Z (ask the secret team)." in str(
+            wording.lines(why(db, WhyQuestion("train")))
+        )
+        for name in TABLES:  # As in a store, where each table is a view.
+            db.execute(f"ALTER TABLE {name} RENAME TO stored_{name}; CREATE VIEW {name} AS FROM stored_{name}")
+        narrow(db, Scope("", (Grant(WORKLOAD.id, "default", 0),)), amounts=True)
+        story = why(db, WhyQuestion("train"))
+        with pytest.raises(UserError, match=r"^the log has no job/secrets$"):
+            why(db, WhyQuestion("job/secrets"))
+    assert "  Quota was held meanwhile by: another team's job (6 nvidia.com/gpu for 1h)." in wording.lines(story)
+    assert "secret" not in repr(story)
 
 
 def exhausted(claim, status, reason, message=""):

@@ -120,6 +120,7 @@ def test_a_held_queue_and_then_a_rejection(run):
     assert near(attempt.reserved_at, *run.times("resume lab"))
     assert near(attempt.ended_at, *run.times("Rejected lab/held"))
     assert attempt.reason == "DeactivatedDueToAdmissionCheck"
+    assert "no such machine type" in attempt.message
 
 
 def test_a_concurrent_admission_moves_to_the_better_flavor(run):

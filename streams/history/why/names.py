@@ -45,28 +45,31 @@ def parse(question: WhyQuestion) -> Asked:
     return Asked(_KINDS.get(kind, kind), name, question.namespace, question.cluster)
 
 
-def _known(asked: Asked) -> str:
+def _known(asked: Asked, *, exactly: bool, anywhere: bool = False) -> str:
     """A query for the objects of the sort that is asked for, once under each name by which they are known."""
+    conditions = ["name <> ''"]  # A tenant's tables have other teams' rows, with no names.
+    conditions += ["cluster = $cluster"] if asked.cluster else []
+    conditions += ["namespace = $namespace"] if asked.namespace and not anywhere else []
     if asked.kind in ("ResourcePoolClaim", "Experiment"):
-        known = f"""SELECT cluster, namespace, name, uid, time AS since, kind || '/' || name AS alias
-                    FROM changes WHERE kind = '{asked.kind}'"""
+        table, since, alias = "changes", "time", "kind || '/' || name"
+        conditions += [f"kind = '{asked.kind}'", *(["name = $name"] if exactly else [])]
     else:
-        known = """SELECT cluster, namespace, name, uid, created_at AS since,
-                          unnest(list_append(owners, 'Workload/' || name)) AS alias
-                   FROM attempts WHERE name <> ''"""
+        table, since, alias = "attempts", "created_at", "unnest(list_append(owners, 'Workload/' || name))"
+        conditions += (
+            ["(name = $name OR owner_name = $name OR len(owners) > (owner_name <> '')::INT)"] if exactly else []
+        )
     return f"""SELECT *, lower(split_part(alias, '/', 1)) AS known_kind, split_part(alias, '/', 2) AS known_name
-               FROM ({known}) WHERE $cluster IN ('', cluster)"""
-
-
-_IN_NAMESPACE = "$namespace IN ('', namespace)"
+               FROM (SELECT cluster, namespace, name, uid, {since} AS since, {alias} AS alias
+                     FROM {table} WHERE {" AND ".join(conditions)})"""
 
 
 def find(db: Database, asked: Asked) -> list[Found]:
     """Oldest first."""
     rows = query(
         db,
-        f"""SELECT cluster, namespace, name, uid, epoch_ms(min(since)) AS since FROM ({_known(asked)})
-            WHERE {_IN_NAMESPACE} AND known_name = $name AND lower($kind) IN ('', known_kind, known_kind || 's')
+        f"""SELECT cluster, namespace, name, uid, epoch_ms(min(since)) AS since
+            FROM ({_known(asked, exactly=True)})
+            WHERE known_name = $name AND lower($kind) IN ('', known_kind, known_kind || 's')
             GROUP BY ALL ORDER BY since, cluster, name, uid""",
         **asked._asdict(),
     )
@@ -78,7 +81,9 @@ def not_found(db: Database, asked: Asked) -> str:
     near = query(
         db,
         f"""SELECT namespace, known_kind, known_name, jaro_winkler_similarity(known_name, $name) AS likeness
-            FROM ({_known(asked)}) WHERE ({_IN_NAMESPACE} OR known_name = $name) AND likeness > 0.8
+            FROM (({_known(asked, exactly=False)}) UNION ALL
+                  ({_known(asked, exactly=True, anywhere=True)} WHERE known_name = $name))
+            WHERE likeness > 0.8
             GROUP BY ALL ORDER BY likeness DESC, max(since) DESC, namespace, known_kind, known_name LIMIT 5""",
         **asked._asdict(),
     )

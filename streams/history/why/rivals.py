@@ -43,6 +43,7 @@ _HOLDERS = f"""
          AND epoch_ms(other.since) < reserved AND coalesce(epoch_ms(other.until), $until + 1) > waits.since
         WHERE other.cluster = $cluster AND other.system = 'kueue' AND other.amount > 0 AND {_NOT_ITSELF}
           AND (other.owner_kind, other.owner_name) <> ('Workload', waits.name) AND reserved > waits.since
+          AND other.cluster_queue IN $queues AND other.resource IN $resources
           AND other.since <= make_timestamptz($until * 1000)
           AND (other.until IS NULL OR other.until >= make_timestamptz($since * 1000))
     ), sums AS (
@@ -56,7 +57,8 @@ _ADMITTED_BEFORE = f"""
     WITH {_WAITS} SELECT {_COUNTED}, {_QUEUED_JOB}
     FROM (SELECT *, unnest(queues) AS shared FROM waits) AS waits JOIN {_ATTEMPTS_THEN} AS other
       ON other.cluster_queue = shared AND epoch_ms(other.admitted_at) > since AND epoch_ms(other.admitted_at) < admitted
-    WHERE {_NOT_ITSELF} {_first("coalesce(epoch_ms(other.queued_at) > since, false) DESC, other.admitted_at")}"""
+    WHERE {_NOT_ITSELF} AND other.cluster_queue IN $queues
+    {_first("coalesce(epoch_ms(other.queued_at) > since, false) DESC, other.admitted_at")}"""
 
 _AHEAD = f"""
     WITH {_WAITS} SELECT {_COUNTED}, {_QUEUED_JOB}
@@ -84,31 +86,42 @@ def add(db: Database, log: Life, rows: list[Any]) -> list[str]:
         notes.append("The log has no ClusterQueue, so it cannot say what was free, or which other queues share it.")
     waits = [_wait(place, row, quotas, log.until) for place, row in enumerate(rows)]
 
-    def lists(sql: str, chosen: list[dict[str, Any]], since: int, until: int) -> dict[int, Jobs]:
-        found = {wait["place"]: Jobs() for wait in chosen}
-        text = orjson.dumps(chosen).decode()
-        for job in query(db, sql, waits=text, cluster=log.cluster, since=since, until=until) if chosen else ():
-            fields = vars(job)
-            jobs = found[fields.pop("place")]
-            jobs.count = fields.pop("count")
-            times = {name: moment(fields.get(name)) for name in ("queued_at", "admitted_at")}
-            jobs.first.append(Job(**fields | times))
-        return found
-
-    since, until = min(row.created_at for row in rows), max(row.ended_at or log.until for row in rows)
     timed = [wait for wait in waits if wait["since"] is not None and wait["queue"]]
-    for place, jobs in lists(_HOLDERS, timed, since, until).items():
+    for place, jobs in _lists(db, log, _HOLDERS, timed, "since", "reserved").items():
         rows[place].attempt.holders = jobs
-    for place, jobs in lists(_ADMITTED_BEFORE, timed, since, until).items():
+    for place, jobs in _lists(db, log, _ADMITTED_BEFORE, timed, "since", "admitted").items():
         rows[place].attempt.admitted_before = jobs
-    for place, jobs in lists(_PREEMPTORS, [wait for wait in waits if wait["preemptor"]], since, until).items():
+    preempted = [wait for wait in waits if wait["preemptor"]]
+    for place, jobs in _lists(db, log, _PREEMPTORS, preempted, "reserved", "left").items():
         rows[place].attempt.preempted_by = jobs.first[0] if jobs.first else _variant(rows[place].preempted_by)
     waiting = [wait for wait, row in zip(waits, rows, strict=True) if row.ended_at is None and row.reserved_at is None]
-    for place, jobs in lists(_AHEAD, waiting, log.until, log.until).items():
+    for place, jobs in _lists(db, log, _AHEAD, waiting, "left", "left").items():
         rows[place].attempt.ahead = jobs
     if waiting and quotas:
         _add_room(db, log, [rows[wait["place"]] for wait in waiting], [each for each in quotas if each.until is None])
     return notes
+
+
+def _lists(db: Database, log: Life, sql: str, waits: list[dict[str, Any]], since: str, until: str) -> dict[int, Jobs]:
+    """The jobs that a query finds for each wait. `since` and `until` name the times between which they matter."""
+    if not waits:
+        return {}
+    found = {wait["place"]: Jobs() for wait in waits}
+    for job in query(
+        db,
+        sql,
+        waits=orjson.dumps(waits).decode(),
+        cluster=log.cluster,
+        since=min(wait[since] for wait in waits),
+        until=max(wait[until] for wait in waits) + 1000,  # Kueue cuts its times to whole seconds.
+        queues=sorted({queue for wait in waits for queue in wait["queues"]}),
+        resources=sorted({wait["resource"] for wait in waits}),
+    ):
+        fields = vars(job)
+        jobs = found[fields.pop("place")]
+        jobs.count = fields.pop("count")
+        jobs.first.append(Job(**fields | {name: moment(fields.get(name)) for name in ("queued_at", "admitted_at")}))
+    return found
 
 
 def _variant(preempted_by: str) -> Job | None:
@@ -157,6 +170,7 @@ def _wait(place: int, row: Any, quotas: list[Any], end: int) -> dict[str, Any]:
         "created": row.created_at,
         "since": row.queued_at,
         "reserved": reserved,
+        "left": left,
         # One that still waits was passed over also by those admitted in the log's last moment.
         "admitted": row.admitted_at or row.ended_at or end + 1,
     }

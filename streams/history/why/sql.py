@@ -1,5 +1,6 @@
 """What the parts of a story have in common: queries, and how far the log can be trusted."""
 
+import re
 from decimal import Decimal
 from types import SimpleNamespace
 from typing import Any
@@ -15,7 +16,7 @@ __all__ = ["Database", "Life", "life_of", "moment", "query", "trust_notes"]
 
 def query(db: Database, sql: str, **parameters: object) -> list[Any]:
     """Rows with the columns as attributes. Amounts come as floats."""
-    result = db.execute(sql, {name: value for name, value in parameters.items() if f"${name}" in sql})
+    result = db.execute(sql, {name: value for name, value in parameters.items() if re.search(rf"\${name}\b", sql)})
     names = [column[0] for column in result.description]
     return [SimpleNamespace(**dict(zip(names, map(_plain, row), strict=True))) for row in result.fetchall()]
 

@@ -75,6 +75,7 @@ class Attempt(Struct):
     ran_seconds: float | None
     outcome: str
     reason: str
+    message: str
     contested: str = ""  # the resource by which other jobs are measured
     reasons: list[Reason] = []
     holders: Jobs | None = None  # those that held quota while it waited for some, the largest first

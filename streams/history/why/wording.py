@@ -97,7 +97,7 @@ def _run(attempt: Attempt) -> Iterator[str]:
         when = f" at {attempt.ended_at}" if attempt.ended_at else ", but it still holds its quota"
         never = "" if attempt.admitted_at else ", without having been admitted"
         reason = "" if attempt.reason.lower() in ("", attempt.outcome) else f": {attempt.reason}"
-        yield f"{ending}{when}{never}{reason}."
+        yield f"{_explained(f'{ending}{when}{never}{reason}', attempt.message)}."
     if attempt.hours:
         yield f"It used {_hours(attempt.hours)}."
 

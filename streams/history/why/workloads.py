@@ -17,7 +17,9 @@ from streams.history.why.story import Attempt, Hours, Reason, WorkloadStory
 
 _LOST = ("failed", "preempted", "evicted")
 _SHORT_OF = re.compile(r"quota for (\S+) in flavor")
-_OURS = "cluster = $cluster AND namespace = $namespace AND created_at >= make_timestamptz($created * 1000)"
+# The bounds of time let DuckDB skip nearly all of a large store.
+_OURS = """cluster = $cluster AND namespace = $namespace
+           AND created_at BETWEEN make_timestamptz($first_created * 1000) AND make_timestamptz($last_created * 1000)"""
 
 
 def stories(db: Database, found: list[Found]) -> list[WorkloadStory]:
@@ -27,7 +29,8 @@ def stories(db: Database, found: list[Found]) -> list[WorkloadStory]:
         "cluster": log.cluster,
         "namespace": found[0].namespace,
         "names": [each.name for each in found],
-        "created": min(each.since for each in found),
+        "first_created": min(each.since for each in found),
+        "last_created": max(each.since for each in found),
         "end": log.until,
     }
     keys = {(each.name, each.uid) for each in found}
@@ -35,7 +38,7 @@ def stories(db: Database, found: list[Found]) -> list[WorkloadStory]:
     for row in rows:
         row.attempt = _attempt(row, log.until)
     _add_reasons(db, ours, rows)
-    _add_hours(db, ours, rows)
+    _add_hours(db, ours | {"last_created": max(row.ended_at or log.until for row in rows)}, rows)
     for row in rows:
         row.attempt.contested = _contested(row.attempt)
     queue_notes = rivals.add(db, log, rows)
@@ -84,6 +87,7 @@ def _attempt(row: Any, end: int) -> Attempt:
         ran_seconds=_seconds(row.admitted_at, last),
         outcome=row.outcome,
         reason=row.reason,
+        message=row.message,
     )
 
 
@@ -107,7 +111,7 @@ def _add_reasons(db: Database, ours: dict[str, Any], rows: list[Any]) -> None:
 
 
 def _add_hours(db: Database, ours: dict[str, Any], rows: list[Any]) -> None:
-    """In a concurrent admission the quota is held by variants, which the job's own Workload owns."""
+    """In a concurrent admission the quota is held by variants, which come later, and which the job's Workload owns."""
     spans = query(
         db,
         f"""SELECT name, uid, owner_kind, owner_name, attempt, flavor, resource, amount, outcome,
