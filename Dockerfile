@@ -6,7 +6,7 @@ FROM base AS build
 RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev
 COPY . /src
 RUN python -m venv --without-pip /opt/kubefold \
-    && pip --python /opt/kubefold install --no-cache-dir --constraint /src/constraints.txt /src
+    && pip --python /opt/kubefold install --no-cache-dir --constraint /src/constraints.txt '/src[cel]'
 
 FROM base
 RUN useradd --uid 65532 --no-create-home --home-dir /nonexistent --shell /usr/sbin/nologin kubefold

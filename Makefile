@@ -38,11 +38,11 @@ $(BIN)/pip:
 
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing kubefold and its dependencies into .venv" >&2
-	$(PIP_INSTALL) --editable '.[local,dev]'
+	$(PIP_INSTALL) --editable '.[cel,local,dev]'
 	@touch $@
 
 .venv/.installed-bench: .venv/.installed
-	$(PIP_INSTALL) --editable '.[local,dev,bench]'
+	$(PIP_INSTALL) --editable '.[cel,local,dev,bench]'
 	@touch $@
 
 .venv/quix/.installed: benchmarks/peers/requirements.txt | $(BIN)/pip

@@ -21,7 +21,15 @@ from tests.support.process import ROOT
 _DEFAULT_ROWS = (
     *(workers.worker, workers.scaling, workers.scraped, workers.workers),
     *(exporters.watch, exporters.scrape, exporters.memory),
-    *(files.replay, files.past, folds.configured, folds.systems, commands.start_up, commands.commands),
+    *(
+        files.replay,
+        files.past,
+        folds.configured,
+        folds.expressions,
+        folds.systems,
+        commands.start_up,
+        commands.commands,
+    ),
 )
 ROWS = {row.__name__.replace("_", "-"): row for row in (*_DEFAULT_ROWS, million.million)}
 SIZES = {"small": [SMALL], "large": [LARGE], "both": [SMALL, LARGE]}

@@ -132,3 +132,29 @@ def configured(rig):
         (ours, found), (theirs, expected) = (min(each, key=lambda run: run[0]) for each in zip(*rounds, strict=True))
         require_equal("the configured metric", found, expected)
         yield Result(name, ours, "µs", "built-in", theirs, 1.5)
+
+
+_PRIORITY = "{{name: bench_priority, help: h, {}, each: {{type: Sum, sum: {{valueFrom: {}}}}}}}"
+_PODS = "{{name: bench_pods, help: h, {}, each: {{type: Sum, sum: {{path: [spec, podSets], valueFrom: {}}}}}}}"
+_EXISTS = """{cel: "object.?status.?conditions.orValue([]).exists(c, c.type == 'Admitted' && c.status == 'True')"}"""
+_WITH_PATH_AND_EXPRESSION = {
+    "A value": [_PRIORITY.format(_LABELS, each) for each in ("[spec, priority]", "{cel: object.spec.priority}")],
+    "A product for each element": [_PODS.format(_LABELS, each) for each in ("[count]", "{cel: element.count * 1}")],
+    "A label": [
+        _CONFIGURED["Count"].replace("[spec, queueName]", each)
+        for each in ("[spec, queueName]", "{cel: object.spec.queueName}")
+    ],
+    "A search of the conditions": [_CONFIGURED["Count"], _CONFIGURED["Count"].replace(_IS_ADMITTED, _EXISTS)],
+}
+
+
+def expressions(rig):
+    """A metric with one expression against the same with a path: CPU per record"""
+    for name, metrics in _WITH_PATH_AND_EXPRESSION.items():
+        kind = "{group: kueue.x-k8s.io, version: v1beta2, kind: Workload}"
+        both = [rules_of(config_text(metric, kind=kind)).systems["custom"] for metric in metrics]
+        logs = [Log.watched(kueue_in_full_swing(SMALL, rig.seed), system, SMALL.events) for system in both]
+        rounds = [list(map(_fold, both, logs)) for _ in range(5)]
+        (theirs, expected), (ours, found) = (min(each, key=lambda run: run[0]) for each in zip(*rounds, strict=True))
+        require_equal("the expression", found, expected)
+        yield Result(name, ours, "µs", "path", theirs, 2)

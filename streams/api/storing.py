@@ -1,6 +1,6 @@
 """Cuts an object down to the fields that the log stores of its kind. This runs for every watch event."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -18,8 +18,7 @@ BLANK = "<not stored>"
 @lru_cache(maxsize=256)
 def storing(names: tuple[str, ...]) -> Store:
     """Gives these fields of an object, and may change its argument."""
-    fields = (field for name in names for field in parse_fields(name.removeprefix(SCRUBBED)))
-    wanted = _wanted(frozenset(tuple(step for step in field if step != LIST) for field in fields))
+    wanted = _wanted_by(field for name in names for field in parse_fields(name.removeprefix(SCRUBBED)))
     of_metadata = wanted.of_key("metadata") or _wanted(frozenset())
     named = set(filter(of_metadata.by_name, redaction.OF_METADATA))
 
@@ -39,6 +38,16 @@ def storing(names: tuple[str, ...]) -> Store:
         return kept
 
     return store
+
+
+def picking(fields: Iterable[Field]) -> Callable[[Any], Any]:
+    """Gives these fields of a value that has been redacted already."""
+    wanted = _wanted_by(fields)
+    return lambda value: _pick(value, wanted)
+
+
+def _wanted_by(fields: Iterable[Field]) -> "_Wanted":
+    return _wanted(frozenset(tuple(step for step in field if step != LIST) for field in fields))
 
 
 class _Wanted:

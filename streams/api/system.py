@@ -1,7 +1,7 @@
 """What a system declares: its kinds, and how their objects move its metrics."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
@@ -42,7 +42,12 @@ class Context:
     memo: Any = None  # of the object's previous version
     repeat: bool = False  # this very version has been read before, and `memo` is from that reading
     fields: tuple[str, ...] = ()  # those that this version holds; empty if nothing was left out
-    invalid: bool = False  # `read` sets it to have the object counted as invalid
+    invalid: bool = False  # `read` sets it, or calls `reject`, to have the object counted as invalid
+    rejected: dict[tuple[str, str], str] = field(default_factory=dict)  # the cause, by metric and field
+
+    def reject(self, field: str, cause: str, metric: str = "") -> None:
+        """Counts the object as invalid, and has `status` and `replay` name it with this field."""
+        self.invalid, self.rejected[metric, field] = True, cause
 
 
 def _no_rows(*_: object) -> Iterable[Row]:
@@ -96,7 +101,7 @@ class Kind(Generic[V, F]):
     @cached_property
     def memo_type(self) -> Any:
         """None if the facts have no memo."""
-        return next((field.type for field in msgspec.structs.fields(self.facts) if field.name == "memo"), None)
+        return next((each.type for each in msgspec.structs.fields(self.facts) if each.name == "memo"), None)
 
 
 AnyKind = Kind[Any, Any]

@@ -63,38 +63,41 @@ def decoder(view: Any) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(view, dec_hook=_construct)
 
 
-def salvage(body: msgspec.Raw, view: Any) -> tuple[Any, bool]:
-    """Read an object that the strict decoder refused. Also says whether anything worse than a null was lost."""
-    faults: list[object] = []
+def salvage(body: msgspec.Raw, view: Any) -> tuple[Any, dict[str, str]]:
+    """Read an object that the strict decoder refused. Also gives each field that was lost, with the cause."""
+    faults: dict[str, str] = {}
     try:
-        salvaged = _salvage(msgspec.json.decode(body), view, faults)
+        salvaged = _salvage(msgspec.json.decode(body), view, "", faults)
     except (ValueError, RecursionError):
         salvaged = _ABSENT
-    return (msgspec.convert({}, view), True) if salvaged is _ABSENT else (salvaged, bool(faults))
+    return (msgspec.convert({}, view), {"": "it is no object"}) if salvaged is _ABSENT else (salvaged, faults)
 
 
 _ABSENT: Any = object()
 
 
-def _salvage(value: Any, annotation: Any, faults: list[object]) -> Any:
+def _salvage(value: Any, annotation: Any, place: str, faults: dict[str, str]) -> Any:
     try:
         return msgspec.convert(value, annotation, dec_hook=_construct)
-    except msgspec.ValidationError:
+    except msgspec.ValidationError as error:
         if value is None:
             return _ABSENT
+        cause = str(error)
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin in (Union, UnionType) and len(arguments) == 2 and arguments[1] is NoneType:
-        return _salvage(value, arguments[0], faults)
+        return _salvage(value, arguments[0], place, faults)
     if origin in (list, tuple) and isinstance(value, list):
-        items = [_salvage(item, arguments[0], faults) for item in value]
+        items = [_salvage(item, arguments[0], f"{place}[]", faults) for item in value]
         return origin(item for item in items if item is not _ABSENT)
     if origin is dict and isinstance(value, dict):
-        return _present({key: _salvage(item, arguments[1], faults) for key, item in value.items()})
+        return _present({key: _salvage(item, arguments[1], f"{place}.*", faults) for key, item in value.items()})
     if origin is None and issubclass(annotation, msgspec.Struct) and isinstance(value, dict):
-        fields = msgspec.structs.fields(annotation)
-        read = {field.name: _salvage(value.get(field.encode_name), field.type, faults) for field in fields}
+        read = {
+            field.name: _salvage(value.get(field.encode_name), field.type, f"{place}.{field.encode_name}", faults)
+            for field in msgspec.structs.fields(annotation)
+        }
         return annotation(**_present(read))
-    faults.append(value)
+    faults[place.removeprefix(".")] = cause
     return _ABSENT
 
 

@@ -7,6 +7,7 @@ import click
 
 from streams.cli import options, source
 from streams.cli.times import TIME
+from streams.exposition.invalid import invalid_values
 from streams.exposition.tables import Export, render, table_of
 from streams.fold.state import State
 from streams.history.timeline import until
@@ -26,7 +27,10 @@ def replay(log: source.Log, export: Export, at: int | None) -> None:
     state = State(log.rules.systems)
     state.fold(until(log.records(state_from=source.NOW if at is None else at, until=at), at))
     source.warn_of_late_metrics(state)
-    sys.stdout.buffer.writelines(render([table_of(state)], export))
+    tables = [table_of(state)]
+    for invalid in invalid_values(tables):
+        logging.getLogger(__name__).warning("%s", invalid)
+    sys.stdout.buffer.writelines(render(tables, export))
     sys.stdout.buffer.flush()
     for shard in state.shards.values():
         if shard.system.name == "kueue" and not shard.sequencer.sources:  # A watcher reports what it cannot see.

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @options.kafka()
 @click.option("--format", "output_format", default="table", type=click.Choice(["table", "json"]))
 def status(connection: "Connection", output_format: str) -> None:
-    """Show how current each source is, each partition's size and lag, and where malformed records lie."""
+    """Show how current each source is, each partition's size and lag, and what could not be read."""
     from streams.worker import status as statuses
 
     found, now = statuses.status(connection), time()
@@ -65,6 +65,8 @@ def _paragraphs(found: "Status", now: float) -> Iterator[str]:
     places = [[each.topic, each.partition, *place] for each in found.partitions for place in each.malformed_at]
     if places:
         yield _table(["MALFORMED RECORD IN", "PARTITION", "OFFSET", "CAUSE"], places)
+    if found.invalid:
+        yield "\n".join(map(str, found.invalid))
     records = sum(each.end - each.start for each in found.partitions)
     sizes = [each.bytes for each in found.partitions if each.bytes is not None]
     yield f"The log holds {records:,} records" + (f" in {_size(sum(sizes))}, before replication." if sizes else ".")

@@ -14,7 +14,7 @@ import msgspec
 
 from streams.config.findings import Findings
 from streams.config.manifests import configurations
-from streams.systems.custom.model import File, Lenient
+from streams.systems.custom.model import Cel, File, Lenient
 from streams.yaml_loader import List, Map, Scalar, YamlError, is_null
 
 MAX_BYTES = 2 << 20  # twice what a ConfigMap holds
@@ -69,7 +69,9 @@ class _Reader:
         if origin is Annotated:
             return self._constrained(node, self._read(node, arguments[0], what), wanted, what)
         if origin in (Union, UnionType):
-            choices = [each for each in arguments if each is not NoneType]
+            choices = [each for each in arguments if each not in (NoneType, msgspec.UnsetType)]
+            if Cel in choices and type(node) is Map:
+                return self._read(node, Cel, what)
             return self._read(node, str if str in choices and _is_text(node) else choices[0], what)
         is_struct = origin is None and issubclass(wanted, msgspec.Struct)
         is_map = is_struct or origin is dict

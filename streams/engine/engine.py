@@ -50,9 +50,10 @@ class Engine:
 
         `outer_rows` are those that no object gives, such as the health of the sources.
         """
+        rows = [*outer_rows, (NOW, (None, self._clock.now), 1)]
         for objects in filter(None, self.objects.values()):
             objects.settle()
-        rows = [*outer_rows, (NOW, (None, self._clock.now), 1)]
+            rows += objects.invalid_rows()
         self.series.replace("Kind.gauges", self._outer_rows, rows)
         self._outer_rows = rows
         self.series.settle()

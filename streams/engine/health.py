@@ -36,7 +36,7 @@ KNOWN_SINCE = Reading(
 )
 INVALID = Counter(
     "kubefold_invalid_objects_total",
-    "Object versions with a wrongly typed field or an unparsable value. That field is read as absent.",
+    "Object versions with an unusable value or a failing expression. It is read as absent, and `status` names it.",
     ("system", "kind"),
 )
 SET_ASIDE = Counter(
@@ -68,9 +68,16 @@ STOPPED = Reading(
 
 # It is never served: `exposition.tables.families` reads it, so that a kind that is logged twice counts once.
 IN_CUSTOM = Gauge("kubefold_kind_in_custom", "A kind that this cluster's partition of `custom` has.", ("kind",))
+# Nor is this one, which has free text in its labels. `status` and `replay` word it.
+LATEST_INVALID = Reading(
+    "kubefold_latest_invalid_timestamp_seconds",
+    "When an object last had a value here that could not be used.",
+    ("system", "kind", "metric", "field", "object", "cause"),
+    scale=1000,
+)
 
 METRICS = (CURRENT, WATCHED, UNWATCHED, GAPS, KNOWN_SINCE, INVALID, SET_ASIDE, FAILING, MALFORMED, WITHHELD, STOPPED)
-ALL = frozenset({*METRICS, IN_CUSTOM})
+ALL = frozenset({*METRICS, IN_CUSTOM, LATEST_INVALID})
 ACCUMULATING: dict[str, Metric] = {INVALID.name: INVALID, SET_ASIDE.name: SET_ASIDE}
 
 _reported: set[tuple[type, str, int | None]] = set()

@@ -1,6 +1,6 @@
 """The facts of the live objects of one kind, and the rows that follow when one of them changes."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,6 +14,10 @@ from streams.sequence.changes import ENDS, Change
 
 _WITHOUT_OBJECT = ENDS - {"DELETED"}
 _EVENTS: dict[str, Any] = {"ADDED": "ADDED", "MODIFIED": "MODIFIED", "DELETED": "DELETED"}
+_LONGEST_CAUSE = 200
+
+Invalid = tuple[str, str, str, str, int]
+"""A value that could not be used: the metric, the field, the object's name, the cause and the time."""
 
 
 class Transition(NamedTuple):
@@ -39,6 +43,7 @@ class Objects:
     ) -> None:
         self.kind = kind
         self.facts: dict[str, Any] = {}  # by the object's name
+        self.invalid: dict[tuple[str, str], Invalid] = {}  # the latest for each metric and field
         self._series, self._context, self._observe = series, context, observe
         self._health_labels, self._memo_key = health_labels, memo_key
         # For each object changed since the last `settle`, the facts whose gauges the series still hold.
@@ -80,14 +85,22 @@ class Objects:
         context.event, context.time = _EVENTS.get(change.type, ""), change.received
         context.live, context.fields = change.live, change.fields
         context.memo, context.repeat = getattr(before, "memo", None), change.repeat and before is not None
+        if context.invalid:
+            context.invalid, context.rejected = False, {}
         if change.memos and before is None:
             self._recall(change, change.memos.get(self._memo_key))
         try:
             try:
-                view, context.invalid = kind.decode(change.object), change.emptied
+                view = kind.decode(change.object)
             except (ValueError, RecursionError):
-                view, context.invalid = views.salvage(change.object, kind.view)
+                view, faults = views.salvage(change.object, kind.view)
+                for field, cause in faults.items():
+                    context.reject(field, cause)
+            if change.emptied:
+                context.reject("", "it is past the limits of size or nesting")
             after = kind.read(view, context)
+            if context.invalid:
+                self._note_invalid(change)
             if not isinstance(after, kind.facts):
                 raise RuleError(f"the `read` of {kind.name} gave a {type(after).__name__}, not its `facts`")
             # If the previous version could not be read, nobody can tell what has changed.
@@ -96,6 +109,14 @@ class Objects:
             self._set_aside(change, error)
             if (held := self.facts.get(change.name)) is not None:
                 self._move(change, held, None, False)
+
+    def invalid_rows(self) -> Iterator[Row]:
+        for metric, field, name, cause, time in self.invalid.values():
+            yield health.LATEST_INVALID, (*self._health_labels, metric, field, name, cause), time
+
+    def _note_invalid(self, change: Change) -> None:
+        for (metric, field), cause in (self._context.rejected or {("", ""): "it cannot be used"}).items():
+            self.invalid[metric, field] = metric, field, change.name, cause[:_LONGEST_CAUSE], change.time
 
     def _recall(self, change: Change, memo: Any) -> None:
         """A memo from a snapshot is plain JSON, which anyone may have written. Without it, the object begins anew."""

@@ -68,6 +68,7 @@ def families(tables: Iterable[Table], export: Export) -> list[tuple[Family, list
     for table in tables:
         for (name, key), section in table.sections.items():
             by_name[name][key] = section
+    by_name.pop(health.LATEST_INVALID.name, None)
     # A kind that is logged twice counts in `custom` alone.
     in_custom = {section.guest for section in by_name.pop(health.IN_CUSTOM.name, {}).values()}
     for name, keyed in list(by_name.items()) if in_custom else ():

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from streams.api.system import System
+from streams.engine.objects import Invalid
 from streams.fold.shard import Observer, Shard
 from streams.fold.snapshot import accumulated
 from streams.fold.state import Damage, State
@@ -18,6 +19,7 @@ class SavedFacts(msgspec.Struct):
     kind: str
     # One item for each of the sequencer's objects of this kind, in their order, so that no name is held twice.
     facts: msgspec.Raw
+    invalid: list[Invalid] = []
 
 
 class SavedShard(msgspec.Struct):
@@ -52,7 +54,12 @@ def load(
 
 def _save(shard: Shard) -> SavedShard:
     facts = [
-        SavedFacts(engine.id, kind, msgspec.Raw(msgspec.json.encode(list(map(objects.facts.get, names)))))
+        SavedFacts(
+            engine.id,
+            kind,
+            msgspec.Raw(msgspec.json.encode(list(map(objects.facts.get, names)))),
+            list(objects.invalid.values()),
+        )
         for engine in shard.engines.values()
         for kind, names in shard.sequencer.objects.items()
         if (objects := engine.objects.get(kind))
@@ -69,5 +76,6 @@ def _restore(shard: Shard, saved: SavedShard) -> None:
         facts_type: Any = objects.kind.facts
         facts = msgspec.json.decode(each.facts, type=list[facts_type | None])
         objects.restore(zip(shard.sequencer.objects[each.kind], facts, strict=True))
+        objects.invalid = {invalid[:2]: invalid for invalid in each.invalid}
     for record in saved.accumulated:
         shard.load_totals(record)

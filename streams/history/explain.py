@@ -90,7 +90,7 @@ class Explainer(Observer):
         changes = [
             change._replace(series=list(change.series))
             for change in state.changes(everything=True)
-            if change.metric is not health.IN_CUSTOM
+            if change.metric not in (health.IN_CUSTOM, health.LATEST_INVALID)
             and (not change.guest or (change.system, change.cluster, change.guest) in served)
         ]
         self._selector.check([*known, *(change.metric for change in changes)])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from streams.engine import health
+from streams.exposition.invalid import InvalidValue, invalid_values
 from streams.exposition.sources import SourceHealth, readings, source_health
 from streams.kafka.admin import Admin
 from streams.kafka.connection import Connection
@@ -28,6 +29,7 @@ class Status:
     generation: str | None  # None until a worker has written tables
     sources: list[SourceHealth]
     partitions: list[PartitionStatus]
+    invalid: list[InvalidValue]
 
 
 def status(connection: Connection) -> Status:
@@ -45,4 +47,5 @@ def status(connection: Connection) -> Status:
                     topic, place.partition, start, end, sizes.get(place), lag, malformed, copy.malformed, copy.stopped
                 )
             )
-    return Status(str(live.generation) if live else None, source_health(live.tables() if live else []), partitions)
+    tables = live.tables() if live else []
+    return Status(str(live.generation) if live else None, source_health(tables), partitions, invalid_values(tables))

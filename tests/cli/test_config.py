@@ -9,7 +9,7 @@ from streams.cli.main import kubefold as command
 from streams.config.rbac import CLUSTER_SCOPED
 from streams.rules import Rules
 from tests.support import eventually
-from tests.support.configs import EXAMPLES, config_text, widget
+from tests.support.configs import EXAMPLE_CONFIGS, EXAMPLES, config_text, widget
 from tests.support.folding import series
 from tests.support.pods import timestamp
 from tests.support.process import ROOT
@@ -50,7 +50,7 @@ def getting_crds(*names):
 
 
 def test_check_passes_the_examples_together():
-    result = invoke("config", "check", *EXAMPLES.glob("*.yaml"))
+    result = invoke("config", "check", *EXAMPLE_CONFIGS)
     assert (result.exit_code, result.stdout[:3]) == (0, "ok:")
 
 

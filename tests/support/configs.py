@@ -10,6 +10,7 @@ from tests.support.pods import timestamp
 from tests.support.process import ROOT
 
 EXAMPLES = ROOT / "examples"
+EXAMPLE_CONFIGS = sorted(path for path in EXAMPLES.glob("*.yaml") if path.name != "prices.yaml")
 WIDGET = "{group: example.com, version: v1, kind: Widget}"
 
 

@@ -15,7 +15,7 @@ from streams.systems.custom.definitions import Definition
 from streams.systems.custom.elements import element_labeller, identifier, selector, test_of
 from streams.systems.custom.facts import Draft, Writer
 from streams.systems.custom.labelling import LabelSet, series_text
-from streams.systems.custom.paths import getter
+from streams.systems.custom.reading import Reader
 from streams.systems.custom.values import as_millis
 
 # How far the time at which a change is seen may lie from the cluster's timestamp for it.
@@ -24,10 +24,11 @@ SLACK_MS = 5000
 _AT_START, _STOPPED = 1, 2
 
 
-def duration(index: int, definition: Definition, rule: model.Duration) -> Writer:
-    select, identify, labels_of = selector(rule), identifier(rule), element_labeller(rule)
-    object_passes, passes = test_of(definition.when), test_of(rule.when)
-    time_of_start, time_of_end = _moment(rule.start), _moment(rule.end)
+def duration(index: int, definition: Definition, rule: model.Duration, reader: Reader) -> Writer:
+    select, identify = selector(rule, reader), identifier(rule, reader)
+    labels_of = element_labeller(definition, rule, reader)
+    object_passes, passes = test_of(definition.when, reader), test_of(rule.when, reader)
+    time_of_start, time_of_end = _moment(rule.start, rule, reader), _moment(rule.end, rule, reader)
     starts_at_state, ends_at_deletion = rule.start.timestamp is None, rule.end.deleted
     # An end from before the start belongs to an earlier run, unless the two come from different clocks.
     slack = SLACK_MS if starts_at_state or rule.end.timestamp is None else 0
@@ -66,9 +67,9 @@ def duration(index: int, definition: Definition, rule: model.Duration) -> Writer
     return write
 
 
-def _moment(moment: model.Start) -> Callable[[Any, Context], int | None]:
+def _moment(moment: model.Start, rule: model.Duration, reader: Reader) -> Callable[[Any, Context], int | None]:
     """Gives the moment's time, or None if the element is not at it."""
-    holds, find = test_of(moment.when), None if moment.timestamp is None else getter(moment.timestamp)
+    holds, find = test_of(moment.when, reader), None if moment.timestamp is None else reader.getter(moment.timestamp)
 
     def time_of(element: Any, context: Context) -> int | None:
         if holds and not holds(element):
@@ -78,7 +79,7 @@ def _moment(moment: model.Start) -> Callable[[Any, Context], int | None]:
         if (value := find(element)) is None:
             return None
         if (time := as_millis(value)) is None:
-            context.invalid = True
+            reader.reject_value(value, "a time", rule.path, moment.timestamp or ())
         return time
 
     return time_of

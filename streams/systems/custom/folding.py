@@ -1,34 +1,19 @@
 """A configuration as a `System`: its metric families, and a `Kind` for each kind that turns up."""
 
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import Any, NamedTuple
 
 from streams.api import fields, metrics
-from streams.api.metrics import Metric, Row
-from streams.api.system import AnyKind, Context, Guest, Kind, System
-from streams.systems.custom import aggregates, durations, model, per_object
+from streams.api.metrics import Metric
+from streams.api.system import AnyKind, Guest, Kind, System
+from streams.systems.custom import model
 from streams.systems.custom.definitions import ANY, Config, Definition, digest_of, matches
-from streams.systems.custom.elements import test_of
-from streams.systems.custom.facts import CustomFacts, Draft, Writer
-from streams.systems.custom.labelling import Labeller, LabelSet, copies_map, labeller
-from streams.systems.custom.owners import KIND_LABELS, Owning, owning
-from streams.systems.custom.paths import Path
+from streams.systems.custom.facts import CustomFacts
+from streams.systems.custom.kind_fold import KindFold
+from streams.systems.custom.labelling import copies_map
+from streams.systems.custom.owners import Owning, owning
 from streams.systems.custom.values import NANO
 
 ALWAYS_STORED = fields.stored("status.{conditions, phase}")
-
-
-class _Group(NamedTuple):
-    """Metrics that take the same labels from the object as a whole."""
-
-    labels_of: Labeller
-    owning: Owning | None
-    writers: list[Writer]
-
-
-Plan = tuple[list[_Group], tuple[int, ...]]
-"""The metrics that a record has the fields for; and the other metrics."""
 
 
 class CustomSystem(System):
@@ -95,7 +80,7 @@ class CustomSystem(System):
         if not (entries and version and name):
             return None
         definitions = self.definitions(group, version, name)
-        fold = _Fold(model.GroupVersionKind(group, version, name), definitions, self._families, self._ownings)
+        fold = KindFold(model.GroupVersionKind(group, version, name), definitions, self._families, self._ownings)
         read = {field for definition in definitions for field in definition.reads}
         return Kind(
             group=group,
@@ -155,132 +140,3 @@ def _family(definitions: Sequence[Definition], help_text: str, owned: Owning | N
     if owned:
         return metrics.OwnedReading(name, help_text, None)
     return metrics.Reading(name, help_text, None)
-
-
-def _writer(index: int, definition: Definition) -> Writer:
-    match rule := definition.rule:
-        case model.Gauge():
-            write = per_object.gauge(index, rule)
-        case model.StateSet():
-            write = per_object.state_set(index, rule)
-        case model.Info():
-            write = per_object.info(index, rule)
-        case model.Transitions():
-            write = aggregates.transitions(index, rule)
-        case model.Duration():
-            # It applies `when` itself: its stopwatches must run whether or not that holds.
-            return durations.duration(index, definition, rule)
-        case _:
-            write = aggregates.total(index, rule)
-    if not (passes := test_of(definition.when)):
-        return write
-
-    def write_if_passing(obj: Any, base: LabelSet, draft: Draft) -> None:
-        if passes(obj):
-            write(obj, base, draft)
-
-    return write_if_passing
-
-
-def _counted_at(rule: model.Rule) -> str:
-    if isinstance(rule, model.Duration) and rule.end.deleted:
-        return "Deleted"
-    return rule.event if isinstance(rule, model.Transitions) else "Changed"
-
-
-class _Fold:
-    """The functions of one `Kind`."""
-
-    def __init__(
-        self,
-        kind: model.GroupVersionKind,
-        definitions: Sequence[Definition],
-        families: dict[str, Metric],
-        ownings: dict[str, Owning | None],
-    ) -> None:
-        self._kind = kind
-        self._definitions = definitions
-        self._families = [families[definition.name] for definition in definitions]
-        self._group_keys = [(digest_of(self._labelling(each)), ownings[each.name]) for each in definitions]
-        owned = list(dict.fromkeys(key for key in self._group_keys if key[1]))
-        self._owner_places = [owned.index(key) if key[1] else None for key in self._group_keys]
-        events = list(enumerate(_counted_at(definition.rule) for definition in definitions))
-        self._counted_on_change = {index for index, event in events if event == "Changed"}
-        self._counted_on_creation = {index for index, event in events if event != "Deleted"}
-        self._counted_on_deletion = {index for index, event in events if event == "Deleted"}
-        self._plan_for = lru_cache(maxsize=64)(self._make_plan)
-        self._last_plan: tuple[tuple[str, ...], Plan] = (), self._plan_for(())
-
-    def read(self, obj: Any, context: Context) -> CustomFacts:
-        kept, (groups, unknown) = self._last_plan
-        if kept is not context.fields:
-            groups, unknown = plan = self._plan_for(context.fields)
-            self._last_plan = context.fields, plan
-        draft = Draft(context)
-        owners: tuple[str, ...] = ()
-        for labels_of, owned, writers in groups:
-            base = labels_of(obj)
-            if owned:
-                owners += (owned.take(base),)
-            for write in writers:
-                write(obj, base, draft)
-        memo = tuple(draft.memo) or None
-        return CustomFacts(tuple(draft.gauges), tuple(draft.marks), tuple(draft.holdings), unknown, memo, owners)
-
-    def gauges(self, facts: CustomFacts) -> list[Row]:
-        flat: tuple[Any, ...] = facts.gauges
-        rows: list[Row] = []
-        for at in range(0, len(flat), 3):
-            index, labels, value = flat[at : at + 3]
-            if (place := self._owner_places[index]) is not None:
-                labels = labels, facts.owners[place]
-            rows.append((self._families[index], labels, float(value) if type(value) is str else value))
-        return rows
-
-    def holdings(self, facts: CustomFacts) -> list[Row]:
-        return [(self._families[index], labels, amount) for index, labels, amount in facts.holdings]
-
-    def counts(self, before: CustomFacts | None, after: CustomFacts | None, context: Context) -> Sequence[Row]:
-        if before and after:
-            if before.marks == after.marks:
-                return ()
-            # A metric that was unknown may have had its mark already, and so counts nothing.
-            marks, known, skipped = after.marks, {mark[0] for mark in before.marks}, before.unknown
-            counted = self._counted_on_change
-        elif after:
-            marks, known, skipped, counted = after.marks, set(), (), self._counted_on_creation
-        else:
-            marks, known, skipped, counted = before.marks if before else (), set(), (), self._counted_on_deletion
-        rows: list[Row] = []
-        for token, index, labels, amount in marks:
-            if token not in known and amount is not None and index in counted and index not in skipped:
-                known.add(token)
-                family = self._families[index]
-                is_start = after is None and isinstance(family, metrics.Histogram)
-                rows.append((family, labels, max(context.time - amount, 0) if is_start else amount))
-        return rows
-
-    def _make_plan(self, kept: tuple[str, ...]) -> Plan:
-        groups: dict[tuple[str, Owning | None], _Group] = {}
-        unknown = []
-        for index, (definition, key) in enumerate(zip(self._definitions, self._group_keys, strict=True)):
-            if key not in groups:
-                paths, constants, keep_empty = self._labelling(definition)
-                groups[key] = _Group(labeller(paths, constants, keep_empty=keep_empty), key[1], [])
-            needs = definition.needs
-            if kept and not all(any(fields.covers(have, need, self._kind.kind) for have in kept) for need in needs):
-                unknown.append(index)
-            else:
-                groups[key].writers.append(_writer(index, definition))
-        return list(groups.values()), tuple(unknown)
-
-    def _labelling(self, definition: Definition) -> tuple[dict[str, Path], dict[str, str], bool]:
-        # Prometheus takes an empty label for none, so in a sum the two must be one series.
-        keep_empty = not isinstance(definition.rule, model.Elements)
-        return definition.labels_from_path, self._kind_labels(definition) | definition.common_labels, keep_empty
-
-    def _kind_labels(self, definition: Definition) -> dict[str, str]:
-        kind = self._kind
-        if isinstance(definition.rule, model.Elements):
-            return {"customresource_kind": kind.kind} if definition.resource.kind == ANY else {}
-        return dict(zip(KIND_LABELS, (kind.group, kind.version, kind.kind), strict=True))

@@ -10,7 +10,8 @@ from functools import lru_cache
 from typing import Any
 
 from streams.api.labels import SEPARATOR, packed_label, shared
-from streams.systems.custom.paths import Path, getter
+from streams.systems.custom.model import Source
+from streams.systems.custom.reading import Reader
 from streams.systems.custom.values import as_text
 
 LabelSet = dict[str, str]
@@ -40,7 +41,9 @@ def series_text(labels: LabelSet) -> str:
     return shared(SEPARATOR.join(sorted(labels.values())))
 
 
-def labeller(paths: Mapping[str, Path], constants: Mapping[str, str], *, keep_empty: bool) -> Labeller:
+def labeller(
+    paths: Mapping[str, Source], constants: Mapping[str, str], reader: Reader, *, keep_empty: bool
+) -> Labeller:
     """Named paths win over copied maps, and those over constants. A path that leads nowhere gives no label."""
     fixed: LabelSet = {}
     for name, value in constants.items():
@@ -48,9 +51,9 @@ def labeller(paths: Mapping[str, Path], constants: Mapping[str, str], *, keep_em
     copied, named = [], []
     for name, path in sorted(paths.items()):
         if copies_map(name):
-            copied.append((name[:-1] if name.endswith("*") else "", getter(path)))
+            copied.append((name[:-1] if name.endswith("*") else "", reader.getter(path)))
         else:
-            named.append((label_name(name), getter(path)))
+            named.append((label_name(name), reader.getter(path)))
 
     def copy_maps(source: Any, labels: LabelSet) -> None:
         for prefix, get in copied:

@@ -6,8 +6,9 @@ an unknown key is a warning. In the others it is an error.
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 
+from streams.systems.custom.cel import compiled
 from streams.systems.sampled.targets import Target
 
 Step = Annotated[
@@ -28,21 +29,53 @@ class Lenient(Strict, frozen=True):
     pass
 
 
-class Condition(Strict, frozen=True):
-    """Holds if the value at `path` passes every test given. With no test, it must exist."""
+Text = Annotated[str, Meta(max_length=4096)]
 
-    path: Path
+
+class Cel(Strict, frozen=True):
+    """An expression in CEL, with the variables `object` and `element`."""
+
+    cel: Text
+
+    def __post_init__(self) -> None:
+        compiled(self.cel)
+
+
+Source = Path | Cel
+
+
+class Condition(Strict, frozen=True):
+    """Holds if the value at `path`, or of `cel`, passes every test. With none, it must exist, or be true."""
+
+    path: Source | UnsetType = UNSET
     among: tuple[str, ...] | None = field(default=None, name="in")
     not_in: tuple[str, ...] | None = None
     exists: bool | None = None
+    cel: Text | UnsetType = UNSET  # An unset key is no part of a definition's digest, by which stored series are known.
+
+    def __post_init__(self) -> None:
+        if (self.path is UNSET) == (self.cel is UNSET):
+            raise ValueError("a condition needs 'path' or 'cel', and not both")
+        if isinstance(source := self.source, Cel) and not self.has_test:
+            gives = compiled(source.cel).type
+            if gives not in ("BOOL", "DYN") and not gives.startswith("optional"):
+                raise ValueError(f"the expression gives {gives.lower()}, and a condition must give true or false")
+
+    @property
+    def source(self) -> Source:
+        return Cel(cel=str(self.cel)) if self.path is UNSET else self.path
+
+    @property
+    def has_test(self) -> bool:
+        return (self.among, self.not_in, self.exists) != (None, None, None)
 
 
 class Gauge(Lenient, frozen=True):
     """A series for the number at `path`, or for each element if that is a list or a map."""
 
-    path: Path = ()
-    labels_from_path: dict[str, Path] = {}
-    value_from: Path = ()
+    path: Source = ()
+    labels_from_path: dict[str, Source] = {}
+    value_from: Source = ()
     label_from_key: str = ""
     nil_is_zero: bool = False
 
@@ -50,9 +83,9 @@ class Gauge(Lenient, frozen=True):
 class StateSet(Lenient, frozen=True):
     """A series for each text in `list`: 1 for the one that the field has, else 0."""
 
-    path: Path = ()
-    labels_from_path: dict[str, Path] = {}
-    value_from: Path = ()
+    path: Source = ()
+    labels_from_path: dict[str, Source] = {}
+    value_from: Source = ()
     label_name: str = ""
     list: tuple[str, ...] = ()
 
@@ -60,14 +93,14 @@ class StateSet(Lenient, frozen=True):
 class Info(Lenient, frozen=True):
     """A series of value 1 that carries labels."""
 
-    path: Path = ()
-    labels_from_path: dict[str, Path] = {}
+    path: Source = ()
+    labels_from_path: dict[str, Source] = {}
     label_from_key: str = ""
 
 
 class Elements(Strict, frozen=True):
-    path: Path = ()
-    labels_from_path: dict[str, Path] = {}
+    path: Source = ()
+    labels_from_path: dict[str, Source] = {}
     label_from_key: str = ""
     when: tuple[Condition, ...] = ()
 
@@ -79,28 +112,28 @@ class Count(Elements, frozen=True):
 class Sum(Elements, frozen=True):
     """A gauge: the sum of `valueFrom` over the objects, or elements at `path`, that have the same labels."""
 
-    value_from: Path = ()
+    value_from: Source = ()
 
 
 class Integral(Elements, frozen=True):
     """A counter that grows each second by the sum of `valueFrom`, or without it by the count."""
 
-    value_from: Path | None = None
+    value_from: Source | None = None
 
 
 class Transitions(Elements, frozen=True):
     """A counter of creations, of deletions, or of the times that `valueFrom` takes a value or `when` comes to hold."""
 
     event: Literal["Changed", "Created", "Deleted"] = "Changed"
-    key: Path | None = None
-    value_from: Path | None = None
+    key: Source | None = None
+    value_from: Source | None = None
     to: tuple[str, ...] | None = None
 
 
 class Start(Strict, frozen=True):
     """Reached once `when` holds and `timestamp` is set. Without `timestamp`, its time is when that was seen."""
 
-    timestamp: Path | None = None
+    timestamp: Source | None = None
     when: tuple[Condition, ...] = ()
 
 
@@ -115,7 +148,7 @@ class Duration(Elements, frozen=True, kw_only=True):
 
     start: Start
     end: End
-    key: Path | None = None
+    key: Source | None = None
     buckets: Annotated[tuple[float, ...], Meta(min_length=1, max_length=100)] = DEFAULT_BUCKETS
 
 
@@ -141,7 +174,7 @@ class Metric(Lenient, frozen=True, kw_only=True):
     help: str = ""
     each: Each
     common_labels: dict[str, str] = {}
-    labels_from_path: dict[str, Path] = {}
+    labels_from_path: dict[str, Source] = {}
     when: tuple[Condition, ...] = ()
     error_log_v: int = 0
 
@@ -159,7 +192,7 @@ class Resource(Lenient, frozen=True):
     resource_plural: str = ""
     metric_name_prefix: str = "kube_customresource"
     common_labels: dict[str, str] = {}
-    labels_from_path: dict[str, Path] = {}
+    labels_from_path: dict[str, Source] = {}
     keep: tuple[Path, ...] = ()
     metrics: tuple[Metric, ...] = ()
     error_log_v: int = 0

@@ -31,7 +31,7 @@ def owning(family: Sequence[Definition]) -> Owning | None:
     """None if the object gives no labels, or if its elements can give any."""
     if any(isinstance(each.rule, model.Elements) for each in family):
         return None
-    of_elements = [name for each in family for name in _element_labels(each.rule)]
+    of_elements = [name for each in family for name in (*each.late_labels, *_element_labels(each.rule))]
     if not any(each.labels_from_path for each in family) or any(map(copies_map, of_elements)):
         return None
     constants = [*KIND_LABELS, *(name for each in family for name in each.common_labels)]

@@ -13,7 +13,7 @@ from streams.config.checking import check_config
 from streams.config.schema import config_schema
 from streams.errors import UserError
 from streams.systems import custom
-from tests.support.configs import EXAMPLES, config_text, rules_of
+from tests.support.configs import EXAMPLE_CONFIGS, config_text, rules_of
 from tests.support.process import ROOT
 
 COUNT = "{name: n, each: {type: Count}}"
@@ -130,7 +130,7 @@ def test_yaml_is_not_imported_without_a_file():
 
 def test_the_schema_takes_good_files_and_marks_typos():
     validator = jsonschema.Draft202012Validator(orjson.loads(config_schema()))
-    paths = [*EXAMPLES.glob("*.yaml"), ROOT / "tests/systems/custom/conformance/config.yaml"]
+    paths = [*EXAMPLE_CONFIGS, ROOT / "tests/systems/custom/conformance/config.yaml"]
     for text in [TARGET, *(path.read_text() for path in paths)]:
         validator.validate(yaml.safe_load(text))
     for text in (TARGET + "  intervall: 1s\n", config_text(SIZE.replace("Gauge", "Guage")), config_text("{name: a}")):
