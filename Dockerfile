@@ -10,6 +10,8 @@ RUN python -m venv --without-pip /opt/kubefold \
 
 FROM base
 RUN useradd --uid 65532 --no-create-home --home-dir /nonexistent --shell /usr/sbin/nologin kubefold
+# A new Docker volume takes its owner from the folder that it is mounted on.
+RUN install --directory --owner 65532 --mode 700 /var/lib/kubefold
 COPY --from=build /opt/kubefold /opt/kubefold
 ENV PATH=/opt/kubefold/bin:$PATH PYTHONUNBUFFERED=1
 # A number, so that Kubernetes can check runAsNonRoot.

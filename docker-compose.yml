@@ -93,6 +93,15 @@ services:
     <<: *worker
     ports: ["127.0.0.1:6067:6066"]
 
+  archiver:
+    <<: *kubefold
+    command: [archive]
+    environment:
+      <<: *environment
+      KUBEFOLD_STORE: /var/lib/kubefold/store
+    ports: ["127.0.0.1:6068:6066"]
+    volumes: ["store:/var/lib/kubefold"]
+
   prometheus:
     image: prom/prometheus:v3.5.0
     healthcheck:
@@ -130,5 +139,6 @@ services:
 
 volumes:
   kafka: # The log. Everything else can be made again from it.
+  store: # Its past. With KUBEFOLD_KEEP_IN_KAFKA, the only copy of that.
   prometheus:
   grafana:

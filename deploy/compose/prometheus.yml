@@ -16,7 +16,7 @@ scrape_configs:
     metrics_path: /telemetry
     honor_labels: true
     static_configs:
-      - targets: ["worker-1:6066", "worker-2:6066"]
+      - targets: ["worker-1:6066", "worker-2:6066", "archiver:6066"]
     # By DNS, since the demo has no watcher and must not report one as down.
     dns_sd_configs:
       - names: [watcher]

@@ -25,7 +25,7 @@ def acls(layout: "Layout") -> list[Acl]:
     return [
         Acl("topic", f"{layout.prefix}.", ("Read", "Write", "Describe", "DescribeConfigs"), "every command"),
         Acl("group", layout.group_prefix, ("Read",), "workers: each generation of tables is a consumer group"),
-        Acl("topic", layout.events(""), ("Delete",), "trim only"),
+        Acl("topic", layout.events(""), ("Delete",), "trim and --keep-in-kafka only"),
     ]
 
 

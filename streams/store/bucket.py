@@ -64,7 +64,7 @@ class Bucket:
         """DuckDB's own support for buckets is an extension, which it would download."""
         from obstore.fsspec import FsspecStore
 
-        db.register_filesystem(FsspecStore(self._scheme, **_SETTINGS))  # type: ignore[call-overload]
+        db.register_filesystem(FsspecStore(self._scheme, skip_instance_cache=True, **_SETTINGS))  # type: ignore[call-overload]
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """A store as a sequence of manifests: reading the newest, adding the next, and deleting what none needs."""
 
+import errno
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -70,6 +71,11 @@ class Store:
                 if b"".join(self.location.read(path)) != text:
                     self._withdraw(new_files)
                     raise self._overtaken() from None
+            except OSError as error:
+                # After any other failure the manifest may have arrived, and then it needs the files.
+                if error.errno in (errno.ENOSPC, errno.EDQUOT) and self.newest_number() < manifest.number:
+                    self._withdraw(new_files)
+                raise
             if manifest.number == 1:
                 self._require_exclusive_writes(path, Path(local.name))
         self._sound = {file.path for file in manifest.files()} & self._sound.union(new_files)

@@ -273,3 +273,31 @@ tests:
       - expr: count by (cluster_queue) (ALERTS{alertname="KubefoldQueueStarving", alertstate="firing"})
         eval_time: 110m
         exp_samples: [{labels: '{cluster_queue="new"}', value: 1}, {labels: '{cluster_queue="stuck"}', value: 1}]
+
+  - name: The archiver stops after 20 minutes, and one beside it stands by
+    interval: 1m
+    input_series:
+      - series: kubefold_archive_caught_up_timestamp_seconds{job="kubefold-telemetry", instance="a"}
+        values: 0+60x20 1200x20
+      - series: kubefold_archive_caught_up_timestamp_seconds{job="kubefold-telemetry", instance="b"}
+        values: 0x40
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="KubefoldArchiveBehind", alertstate="firing"})
+        eval_time: 34m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="KubefoldArchiveBehind", alertstate="firing"})
+        eval_time: 37m
+        exp_samples: [{labels: '{}', value: 1}]
+
+  - name: Trimming is blocked for an hour's upgrade, and later for good
+    interval: 1m
+    input_series:
+      - series: kubefold_archive_trim_blocked{job="kubefold-telemetry"}
+        values: 1x60 0x9 1x130
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="KubefoldTrimBlocked", alertstate="firing"})
+        eval_time: 130m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="KubefoldTrimBlocked", alertstate="firing"})
+        eval_time: 195m
+        exp_samples: [{labels: '{}', value: 1}]

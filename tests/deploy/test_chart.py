@@ -164,6 +164,29 @@ def test_alerts_follow_the_prefix_and_the_name_of_the_release(replace, prefix):
     assert "KubefoldGaps" not in alerts
 
 
+def test_the_store_is_on_a_volume_that_outlives_the_release_or_in_a_bucket():
+    def archiver(**values):
+        manifests = render(archiver=values)
+        pod = pod_of(manifests, "archiver")
+        (container,) = pod["containers"]
+        claims = [
+            each["persistentVolumeClaim"]["claimName"] for each in pod["volumes"] if "persistentVolumeClaim" in each
+        ]
+        made = [each for each in manifests if each["kind"] == "PersistentVolumeClaim"]
+        return container, {each["name"]: each["value"] for each in container["env"]}, claims, made
+
+    container, env, claims, (made,) = archiver()
+    assert claims == [made["metadata"]["name"]] and made["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep"
+    assert any(env["KUBEFOLD_STORE"].startswith(each["mountPath"] + "/") for each in container["volumeMounts"])
+    assert not {"KUBEFOLD_KEEP", "KUBEFOLD_KEEP_IN_KAFKA"} & env.keys()
+    assert archiver(volume={"existingClaim": "mine"})[2:] == (["mine"], [])
+
+    container, env, *volumes = archiver(bucket="s3://b/p", bucketSecret="keys", keepInKafka="7d", keep="400d")
+    assert volumes == [[], []] and container["envFrom"] == [{"secretRef": {"name": "keys"}}]
+    assert [env[f"KUBEFOLD_{name}"] for name in ("STORE", "KEEP_IN_KAFKA", "KEEP")] == ["s3://b/p", "7d", "400d"]
+    assert not [each for each in render(archiver={"enabled": False}) if "archiver" in each["metadata"]["name"]]
+
+
 def test_a_cluster_that_only_sends_gets_only_the_watcher():
     kinds = sorted(each["kind"] for each in render(worker={"enabled": False}, prometheusOperator=OPERATOR))
     assert kinds == ["ClusterRole", "ClusterRoleBinding", "Deployment", "PodMonitor", "Secret", "ServiceAccount"]

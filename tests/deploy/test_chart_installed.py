@@ -64,7 +64,7 @@ def release(cluster, crds, tmp_path):
 
 def test_the_api_server_admits_the_pods_and_an_upgrade_keeps_the_token(cluster, release):
     first = release.upgrade()
-    for component in "watcher", "worker":
+    for component in "watcher", "worker", "archiver":
         cluster.delete(cluster.create(ref("v1", "Pod", component, release.name) | {"spec": pod_of(first, component)}))
     with pytest.raises(ApiError, match="PodSecurity"):
         cluster.create(
@@ -87,7 +87,8 @@ def test_the_api_server_takes_a_digest_an_ingress_and_a_network_policy(release):
         networkPolicy={"enabled": True, "from": [peer], "egress": [{"ports": [{"port": 9093}]}]},
     )
     assert pod_of(installed, "worker")["containers"][0]["image"].endswith(f"@{digest}")
-    service, ingress, policy = (only(installed, kind) for kind in ("Service", "Ingress", "NetworkPolicy"))
+    service = only(installed, "Service", "-archiver")
+    ingress, policy = only(installed, "Ingress"), only(installed, "NetworkPolicy")
     assert service["metadata"]["annotations"]["example.com/internal"] == "true"
     (path,) = ingress["spec"]["rules"][0]["http"]["paths"]
     assert path["backend"]["service"] == {"name": service["metadata"]["name"], "port": {"name": "web"}}

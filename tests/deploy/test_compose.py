@@ -27,7 +27,7 @@ from tests.support.deployment import (
 from tests.support.process import eventually, free_port, scrape
 from tests.support.prometheus import Prometheus
 
-ALWAYS = {"kafka", "worker-1", "worker-2", "prometheus", "grafana"}
+ALWAYS = {"kafka", "worker-1", "worker-2", "archiver", "prometheus", "grafana"}
 GRAFANA_VARIABLES = {"$__rate_interval": "1m", "$__range": "1h"}
 
 
@@ -109,6 +109,10 @@ def stack(tmp_path_factory):
             broker.start()
             start(services["demo"])
             workers = {name: start(services[name]) for name in ("worker-1", "worker-2")}
+            # Its volume and its /tmp are apart from the disk on which the others must leave nothing.
+            (volume,) = services["archiver"]["volumes"]
+            store = services["archiver"]["environment"]["KUBEFOLD_STORE"].replace(volume["target"], str(directory))
+            archiver = start(services["archiver"], KUBEFOLD_STORE=store, TMPDIR=directory)
 
             chart = render("chart", kafka={"broker": broker.address}, prometheusOperator={"enabled": True})
             secret = decoded(only(chart, "Secret"))
@@ -117,15 +121,16 @@ def stack(tmp_path_factory):
                 "/metrics": only(chart, "ScrapeConfig")["spec"],
                 "/telemetry": only(chart, "PodMonitor")["spec"]["podMetricsEndpoints"][0],
             }
-            jobs = compose_jobs(services["prometheus"], workers)
+            jobs = compose_jobs(services["prometheus"], workers | {"archiver": archiver})
             jobs += [scrape_job(each, path, prefixed.address, secret["token"]) for path, each in endpoints.items()]
             with Prometheus(directory / "prometheus", jobs, CHART.glob("rules/*")) as prometheus:
-                for worker in *workers.values(), prefixed:
+                for worker in *workers.values(), prefixed, archiver:
                     wait_until_ready(worker)
                 yield SimpleNamespace(
                     services=services,
                     start=start,
                     workers=workers,
+                    store=store,
                     chart=chart,
                     prometheus=prometheus,
                     disk=containers.disk,
@@ -144,6 +149,10 @@ def test_sums_are_not_doubled_by_the_second_worker(stack):
 
     eventually(sums_agree)
     eventually(lambda: stack.prometheus.value('sum(kubefold_ready{job="kubefold-telemetry"})') == 2)
+
+
+def test_the_archiver_keeps_the_demos_past_on_its_volume(stack, kubefold):
+    eventually(lambda: "nvidia.com/gpu" in kubefold.run("usage", "--store", stack.store).stdout, timeout=90)
 
 
 def test_the_demo_raises_no_alert_about_kubefold_itself(stack):

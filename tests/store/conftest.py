@@ -1,18 +1,12 @@
 import pytest
 
 from streams.store import derived
-from tests.support.stores import SeaweedFS, simulated_log
+from tests.support.stores import simulated_log
 
 
 @pytest.fixture(scope="session")
 def records():
     return simulated_log(seed=1)
-
-
-@pytest.fixture(scope="session")
-def s3(tmp_path_factory):
-    with SeaweedFS(tmp_path_factory.mktemp("s3")) as server:
-        yield server
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """A store gives what its log gives, however it was filled."""
 
+import errno
 import os
 import random
 import time
@@ -8,6 +9,7 @@ from dataclasses import replace
 import msgspec
 import pytest
 
+from streams.archive import importing
 from streams.archive.verification import findings
 from streams.errors import UserError
 from streams.fold.snapshot import snapshot
@@ -18,7 +20,8 @@ from streams.store.compaction import FULL_TEXT_BYTES, first_to_merge
 from streams.store.contents import opened
 from streams.store.draft import Draft
 from streams.store.expiry import expire
-from streams.store.store import GRACE_SECONDS, Overtaken, Store
+from streams.store.location import Folder
+from streams.store.store import GRACE_SECONDS, Overtaken, Store, StoreUnavailable
 from streams.tables import temporary
 from tests.support.stores import (
     RULES,
@@ -173,6 +176,33 @@ def test_verify_finds_a_table_that_lacks_rows(tmp_path, records):
     assert list(findings(store, manifest, None, int)) == []
     del manifest.tables["attempts"][0]
     assert ["the table attempts is not" in each for each in findings(store, manifest, None, int)] == [True]
+
+
+@pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")])
+def test_a_commit_that_stops_at_any_step_shows_all_or_nothing(tmp_path, records, monkeypatch, fault):
+    """The interrupt passes every handler by, as kill -9 would."""
+    store = archive(tmp_path, records[:300])
+    before, create = store.newest(), Folder.create
+    with opened(store) as contents:
+        draft = Draft(contents, RULES)
+        importing.append(draft, records[300:600])
+        draft.finish()
+        for steps_left in range(len(set(contents.manifest.files()) - set(before.files())) + 1):
+
+            def create_some(*arguments, steps=iter(range(steps_left))):  # noqa: B008
+                if next(steps, None) is None:
+                    raise fault
+                create(*arguments)
+
+            with monkeypatch.context() as patch, pytest.raises((KeyboardInterrupt, StoreUnavailable)):
+                patch.setattr(Folder, "create", create_some)
+                contents.commit()
+            contents.manifest.number -= 1
+            assert store.newest() == before
+    if isinstance(fault, OSError):
+        assert len(list(tmp_path.rglob("*.parquet"))) == len(before.files())
+    archive(tmp_path, records[300:600])
+    assert_holds(tmp_path, records[:600])
 
 
 def test_of_two_writers_one_wins_and_the_other_leaves_nothing(tmp_path, records):

@@ -61,11 +61,11 @@ class Containers:
     def start(self, args, environment):
         assert environment["KUBEFOLD_LISTEN"] in LISTEN
         address = f"127.0.0.1:{free_port()}"
-        local = {"KUBEFOLD_LISTEN": address, "HOME": self.disk, "TMPDIR": self.disk, "PATH": os.defpath}
+        local = {"KUBEFOLD_LISTEN": address, "HOME": self.disk, "PATH": os.defpath}
         process = Process(
             ["env", f"--chdir={self.disk}", Path(sys.executable).with_name("kubefold"), *args],
             self.directory / f"{len(self._processes)}-{args[0]}.log",
-            {name: str(value) for name, value in (environment | local).items()},
+            {name: str(value) for name, value in ({"TMPDIR": self.disk} | environment | local).items()},
         )
         process.address = address
         self._processes.append(process)

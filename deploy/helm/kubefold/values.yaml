@@ -128,6 +128,39 @@ networkPolicy:
   # With no rule, all egress is allowed. Rules must let through DNS, Kafka and the API server.
   egress: []
 
+# Keeps the past in a store: on a volume, unless you name a bucket. It runs only beside the workers.
+archiver:
+  enabled: true
+  # s3://BUCKET/PREFIX, gs://... or az://...
+  bucket: ""
+  # A Secret whose keys become environment variables, such as AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+  bucketSecret: ""
+  # For a cloud's workload identity, in place of that Secret.
+  serviceAccountAnnotations: {}
+  # `helm uninstall` leaves the claim. A million records take about 200 MB.
+  volume:
+    size: 20Gi
+    # By default the cluster's default.
+    storageClass: ""
+    existingClaim: ""
+  # Such as 7d: older records are removed from Kafka once the store has them. By default nothing is.
+  keepInKafka: ""
+  # Such as 400d: an older past is removed from the store. By default nothing is.
+  keep: ""
+  # Any other option, or a setting of the bucket such as AWS_REGION or AWS_ENDPOINT_URL.
+  env: {}
+  resources:
+    requests: {cpu: 250m, memory: 1Gi}
+    limits: {memory: 3Gi}
+  volumes: []
+  volumeMounts: []
+  podLabels: {}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
 rbac:
   # False if you grant the watcher's ServiceAccount what `kubefold config rbac` prints yourself.
   create: true

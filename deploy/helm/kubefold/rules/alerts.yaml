@@ -15,7 +15,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: A watcher or worker does not answer.
+          summary: A watcher, worker or archiver does not answer.
           description: "{{ $labels.instance }} cannot be scraped. If it keeps exiting, its last line of log names the cause."
 
       - alert: KubefoldFoldingRestarts
@@ -118,10 +118,29 @@ groups:
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: The log grows quickly, and Kafka never deletes any of it.
+          summary: The log grows quickly, and Kafka deletes none of it by itself.
           description: >-
             {{ $value | humanize }} records a day are written. Compare the size in `kubefold status` with the brokers'
-            disks, and schedule `kubefold trim`.
+            disks, and give the archiver --keep-in-kafka.
+
+      - alert: KubefoldArchiveBehind
+        # Of two archivers, one only stands by.
+        expr: time() - max(kubefold_archive_caught_up_timestamp_seconds{job="kubefold-telemetry"}) > 300
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The store has stopped following the log.
+          description: >-
+            Answers from the store lack the latest changes, which Kafka still has. Unless the archiver is making its
+            tables again after an upgrade, its log names the cause, such as a full disk.
+
+      - alert: KubefoldTrimBlocked
+        expr: max(kubefold_archive_trim_blocked{job="kubefold-telemetry"}) == 1
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: The archiver cannot trim Kafka, which therefore grows.
+          description: Its log names the cause. Often a worker runs with another release or configuration.
 
   - name: kubefold-tenants
     rules:

@@ -40,6 +40,11 @@ KUBEFOLD_NAMESPACES: {{ join "," $values.watcher.namespaces | quote }}
 {{- else }}
 KUBEFOLD_PREFIX: {{ include "kubefold.prefix" .root | quote }}
 {{- end }}
+{{- if eq .component "archiver" }}
+KUBEFOLD_STORE: {{ $values.archiver.bucket | default "/var/lib/kubefold/store" | quote }}
+KUBEFOLD_KEEP_IN_KAFKA: {{ quote $values.archiver.keepInKafka }}
+KUBEFOLD_KEEP: {{ quote $values.archiver.keep }}
+{{- end }}
 {{- end }}
 
 {{/* For each --OPTION-file, the Secret and the key that hold it, as YAML. */}}
@@ -73,6 +78,8 @@ app.kubernetes.io/component: {{ .component }}
 {{- $values := $root.Values -}}
 {{- $own := get $values .component -}}
 {{- $isWatcher := eq .component "watcher" -}}
+{{- $isArchiver := eq .component "archiver" -}}
+{{- $hasStoreVolume := and $isArchiver (not $values.archiver.bucket) -}}
 {{- $scheme := empty $values.web.tlsSecret | ternary "HTTP" "HTTPS" -}}
 {{- $hasOwnTmp := contains `"mountPath":"/tmp"` (toJson $own.volumeMounts) -}}
 apiVersion: apps/v1
@@ -80,10 +87,16 @@ kind: Deployment
 metadata:
   {{- include "kubefold.metadata" (list $root (print "-" .component)) | nindent 2 }}
 spec:
+  {{- if $isArchiver }}
+  # A second one could not mount the volume, and would only stand by. Kafka keeps what comes in between.
+  replicas: 1
+  strategy: {type: Recreate}
+  {{- else }}
   replicas: {{ $own.replicas }}
   # An old pod goes only when a new one is ready. After a change of rules, that is once the log has been folded again.
   strategy:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  {{- end }}
   progressDeadlineSeconds: 3600
   selector:
     matchLabels:
@@ -102,8 +115,8 @@ spec:
         {{- toYaml . | nindent 8 }}
         {{- end }}
     spec:
-      {{- if $isWatcher }}
-      serviceAccountName: {{ include "kubefold.name" $root }}-watcher
+      {{- if or $isWatcher $isArchiver }}
+      serviceAccountName: {{ include "kubefold.name" $root }}-{{ .component }}
       {{- end }}
       automountServiceAccountToken: {{ $isWatcher }}
       # The variables for our own Service would start with KUBEFOLD_, like the options.
@@ -143,6 +156,10 @@ spec:
               value: {{ kindIs "string" $value | ternary $value (toJson $value) | replace "$" "$$" | quote }}
             {{- end }}
             {{- end }}
+          {{- with $own.bucketSecret }}
+          envFrom:
+            - secretRef: {name: {{ quote . }}}
+          {{- end }}
           ports:
             - {name: web, containerPort: 6066}
           startupProbe:
@@ -177,6 +194,9 @@ spec:
             {{- if not $hasOwnTmp }}
             - {name: kubefold-tmp, mountPath: /tmp}
             {{- end }}
+            {{- if $hasStoreVolume }}
+            - {name: kubefold-store, mountPath: /var/lib/kubefold}
+            {{- end }}
             {{- if $values.config }}
             - {name: config, mountPath: /etc/kubefold/config, readOnly: true}
             {{- end }}
@@ -195,6 +215,11 @@ spec:
               {{- end }}
         {{- if not $hasOwnTmp }}
         - {name: kubefold-tmp, emptyDir: {}}
+        {{- end }}
+        {{- if $hasStoreVolume }}
+        - name: kubefold-store
+          persistentVolumeClaim:
+            claimName: {{ $own.volume.existingClaim | default (print (include "kubefold.name" $root) "-store") | quote }}
         {{- end }}
         {{- if $values.config }}
         - name: config

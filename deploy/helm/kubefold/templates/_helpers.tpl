@@ -51,6 +51,11 @@ labels:
 {{ if not .Values.replaceControllerMetrics }}kubefold_{{ end }}
 {{- end }}
 
+{{/* A cluster that only sends to the topics of another has neither workers nor a store. */}}
+{{- define "kubefold.hasArchiver" -}}
+{{ if and .Values.archiver.enabled .Values.worker.enabled }}true{{ end }}
+{{- end }}
+
 {{- define "kubefold.hasOperator" -}}
 {{- $wanted := toString .Values.prometheusOperator.enabled -}}
 {{- $installed := .Capabilities.APIVersions.Has "monitoring.coreos.com/v1alpha1/ScrapeConfig" -}}

@@ -26,6 +26,6 @@ spec:
           - path: /
             pathType: Prefix
             backend:
-              service: {name: {{ include "kubefold.name" $ }}, port: {name: web}}
+              service: {name: {{ include "kubefold.name" $ }}{{ if include "kubefold.hasArchiver" $ }}-archiver{{ end }}, port: {name: web}}
 {{- end }}
 {{- end }}
