@@ -1,7 +1,7 @@
 """Every system that kubefold folds. Each has a topic, an agent and a table."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cache, cached_property
 from hashlib import sha256
 
@@ -26,6 +26,10 @@ class Rules:
     config: custom.Config = custom.NO_CONFIG
     kueue_labels: tuple[str, ...] = ()
     plugins: tuple[System, ...] | None = None  # None for those that are installed
+
+    def __reduce__(self) -> tuple[type["Rules"], tuple[object, ...]]:
+        """A child process gets the settings, and builds the systems from them itself."""
+        return Rules, tuple(getattr(self, field.name) for field in fields(self))
 
     @cached_property
     def systems(self) -> Mapping[str, System]:
@@ -73,9 +77,9 @@ class Rules:
     def digest(self) -> str:
         """Names these rules. What follows the dot covers the help texts and the form of the totals."""
         # A guest's fields each have a series of health, but those that no metric reads are in no checkpoint.
-        fields = (field for system in self.systems.values() for guest in system.guests for field in guest.kind.fields)
+        stored = (field for system in self.systems.values() for guest in system.guests for field in guest.kind.fields)
         wording = code_digest(["streams.exposition.series"], _prose()), *(metric.help for metric in self.metrics())
-        return f"{_short(*self.digests.values(), *fields)}.{_short(*wording)[:6]}"
+        return f"{_short(*self.digests.values(), *stored)}.{_short(*wording)[:6]}"
 
     def folds_like(self, digest: str) -> bool:
         """Whether the rules of that `digest` give the same series as these."""

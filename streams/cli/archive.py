@@ -16,6 +16,7 @@ from streams.archive.trimmer import Trimmer
 from streams.cli import options, page, serving, source
 from streams.cli.progress import progress
 from streams.cli.trim import require_workers_config
+from streams.config.reloading import Reloader
 from streams.errors import UserError
 from streams.kafka.connection import Connection
 from streams.local.together import run_together
@@ -43,7 +44,7 @@ log = logging.getLogger(__name__)
 @page.prices
 @options.cluster
 @source.as_of
-@options.rules
+@options.reloading
 def archive(
     files: tuple[Path, ...],
     store: str,
@@ -57,12 +58,13 @@ def archive(
     prices: str | None,
     cluster: str,
     as_of: int | None,
-    rules: Rules,
+    reloader: Reloader,
 ) -> None:
     """Follow the log in Kafka into a store, or add FILES to it. Give it the workers' --config.
 
     FILES hold kubectl's output, exports or the archives of `trim`. What the store has already is passed over.
     """
+    rules = reloader.rules
     follows = bool(connection.broker) and (options.is_typed("broker") or not (files or remake))
     if archiving.keep_in_kafka and not follows and options.is_typed("keep_in_kafka"):
         raise UserError("--keep-in-kafka needs --broker")
@@ -70,7 +72,9 @@ def archive(
         raise UserError("--new-log needs --broker and --once: left on, it would take any log for the store's own")
     routes: list[RouteDef] = []
     if endpoint:
-        endpoint, routes = front.on(endpoint, cluster, page.past(store, rules, prices, archiving.interval))
+        endpoint, routes = front.on(
+            endpoint, cluster, page.past(store, lambda: reloader.rules, prices, archiving.interval)
+        )
     elif front.auth and options.is_typed("auth"):
         raise UserError("--auth is for the page: it needs --listen")
     if not (files or follows):
@@ -91,7 +95,7 @@ def archive(
         removed = Trimmer(connection, store, archiving.keep_in_kafka, require_workers_config).trim(rules)
         log.info("removed %d records from Kafka, which the store has", removed)
     if follows and not once:
-        _follow(connection, store, rules, archiving, endpoint, routes)
+        _follow(connection, store, reloader, archiving, endpoint, routes)
 
 
 def _update(
@@ -131,12 +135,12 @@ def _update(
 def _follow(
     connection: Connection,
     url: str,
-    rules: Rules,
+    reloader: Reloader,
     archiving: Settings,
     endpoint: Endpoint | None,
     routes: list[RouteDef],
 ) -> None:
-    registry = process_registry()
+    registry = process_registry(reloader)
     archiver = Archiver(connection, url, archiving, require_workers_config, registry)
     with serving_in_background(endpoint, registry, archiver.not_ready, routes) if endpoint else nullcontext():
-        run_together([partial(archiver.run, rules)], serving.stop_on_signals())
+        run_together([reloader.restarting(archiver.run), reloader.run], serving.stop_on_signals())

@@ -91,14 +91,14 @@ def demo(
             log.info("publishing simulated activity as it happens")
         else:
             assert endpoint
-            worker, registry = Worker(connection, rules, export, same_logging()), process_registry()
+            worker, registry = Worker(connection, lambda: rules, export, same_logging()), process_registry()
             readiness, store, past = [worker.follower.not_ready], None, []
             if archiver := archiving.archiver(connection, data_dir or Path()):
                 store = archiver.orders.store
                 registry.register(archiver)
                 readiness.append(archiver.not_ready)
                 jobs.append(partial(archiver.run, rules))
-                past = page.past(store, rules, prices or PRICES.read_text(), archiving.settings.interval)
+                past = page.past(store, lambda: rules, prices or PRICES.read_text(), archiving.settings.interval)
             jobs.append(partial(worker.run, endpoint, registry, page.beside(worker, endpoint, export, past)))
             jobs.append(partial(_announce, readiness, _welcome(endpoint.url, connection, store)))
         run_together(jobs, serving.stop_on_signals())

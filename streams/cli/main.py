@@ -1,6 +1,8 @@
 """The `kubefold` command."""
 
+import logging
 import os
+import signal
 import sys
 from importlib import import_module
 from typing import Any
@@ -100,6 +102,8 @@ def kubefold() -> None:
 
 def main() -> None:
     configure_logging("text", "info")
+    if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:  # `nohup` has it ignored.
+        signal.signal(signal.SIGHUP, _hang_up)
     try:
         kubefold(prog_name="kubefold")
     except UserError as error:
@@ -108,6 +112,12 @@ def main() -> None:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except MemoryError:
         _fail("out of memory: allow more, or give less at a time, such as a list in several files")
+
+
+def _hang_up(number: int, frame: object) -> None:
+    """The commands that reload their configuration replace this handler."""
+    logging.getLogger(__name__).warning("stopping, because of SIGHUP")
+    signal.raise_signal(signal.SIGTERM)
 
 
 def _fail(message: str) -> None:

@@ -1,6 +1,7 @@
 """Options that several commands share. Each decorator turns a group of them into one argument."""
 
 import re
+import signal
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -15,9 +16,9 @@ from streams.cli.times import DURATION
 from streams.errors import BAD_PATTERN, UserError
 
 if TYPE_CHECKING:
+    from streams.config.reloading import Reloader
     from streams.exposition.tables import Export
     from streams.kafka.connection import Connection
-    from streams.rules import Rules
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
@@ -82,6 +83,10 @@ def comma_separated(ctx: click.Context, param: click.Parameter, values: tuple[st
 
 
 def files_in_folders(ctx: click.Context, param: click.Parameter, paths: tuple[Path, ...]) -> tuple[Path, ...]:
+    return _files_in(paths)
+
+
+def _files_in(paths: tuple[Path, ...]) -> tuple[Path, ...]:
     from streams.files.log import files_in
 
     return tuple(file for path in paths for file in sorted(files_in(path)))
@@ -201,22 +206,29 @@ def kafka(*, required: bool = True) -> Decorator:
     )
 
 
-def _rules(config: tuple[Path, ...], local_queue_metrics: bool, kueue_label: tuple[str, ...]) -> "Rules":
+def _reloader(config: tuple[Path, ...], local_queue_metrics: bool, kueue_label: tuple[str, ...]) -> "Reloader":
     from streams.config.loading import load_config
+    from streams.config.reloading import Files, Reloader
     from streams.rules import Rules
 
-    loaded = load_config({str(path): path.read_bytes() for path in config})
-    return Rules(local_queue_metrics, loaded, tuple(sorted(set(kueue_label))))
+    pipes = {path: path.read_bytes() for path in config if not (path.is_file() or path.is_dir())}  # These read once.
+
+    def read() -> Files:
+        return {str(path): pipes[path] if path in pipes else path.read_bytes() for path in _files_in(config)}
+
+    def build(files: Files) -> Rules:
+        return Rules(local_queue_metrics, load_config(files), tuple(sorted(set(kueue_label))))
+
+    return Reloader(read, build)
 
 
-rules = bundle(
-    "rules",
-    _rules,
+_rule_options = bundle(
+    "reloader",
+    _reloader,
     click.option(
         "--config",
         multiple=True,
         type=FILE_OR_FOLDER,
-        callback=files_in_folders,
         help="Custom metrics and sampling targets; takes kube-state-metrics' format. Repeatable.",
     ),
     click.option("--local-queue-metrics", is_flag=True, help="Also fold Kueue's per-LocalQueue families."),
@@ -228,6 +240,21 @@ rules = bundle(
         help="Put this label of Workloads and queues on Kueue's series, as custom_KEY. Repeatable.",
     ),
 )
+
+
+def rules(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Gives `rules`."""
+    return _rule_options(bundle("rules", lambda reloader: reloader.rules)(command))
+
+
+def reloading(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The options of `rules`, for a command that follows its --config. Gives `reloader`, which SIGHUP pokes."""
+
+    def on_sighup(reloader: "Reloader") -> "Reloader":
+        signal.signal(signal.SIGHUP, lambda *_: reloader.request())
+        return reloader
+
+    return _rule_options(bundle("reloader", on_sighup)(command))
 
 
 def _export(

@@ -1,7 +1,7 @@
 """Putting the page together for the commands that serve it."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -37,10 +37,10 @@ prices = bundle(
 )
 
 
-def past(store: str, rules: "Rules", prices: str | None, interval: int) -> list["Route"]:
+def past(store: str, rules: Callable[[], "Rules"], prices: str | None, interval: int) -> list["Route"]:
     from streams.page.past import Past, past_routes
 
-    return past_routes(Past(store, rules.config, prices, interval))
+    return past_routes(lambda: Past(store, rules().config, prices, interval))
 
 
 def beside(

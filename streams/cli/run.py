@@ -1,7 +1,6 @@
 """`kubefold run`."""
 
 import threading
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,9 +12,9 @@ from streams.cli.logs import same_logging
 from streams.cli.watch import watching
 
 if TYPE_CHECKING:
+    from streams.config.reloading import Reloader
     from streams.exposition.tables import Export
     from streams.kafka.connection import Connection
-    from streams.rules import Rules
     from streams.watch.settings import Settings
     from streams.web.server import Endpoint
 
@@ -28,7 +27,7 @@ _FIRST_LISTS_SECONDS = 10
 @options.kafka(required=False)
 @watching
 @serving.web()
-@options.rules
+@options.reloading
 @options.export
 @wishes
 @page.prices
@@ -37,7 +36,7 @@ def run(
     connection: "Connection",
     settings: "Settings",
     endpoint: "Endpoint",
-    rules: "Rules",
+    reloader: "Reloader",
     export: "Export",
     archiving: Wishes,
     prices: str | None,
@@ -51,21 +50,23 @@ def run(
     from prometheus_client import CollectorRegistry
 
     from streams.local.together import private_kafka_unless_named, run_together
+    from streams.watch.reloaded import ReloadedWatcher
     from streams.watch.watcher import Watcher
     from streams.web.server import process_registry
     from streams.worker.worker import Worker
 
     if not connection.broker:
-        Watcher(connection, rules, settings, CollectorRegistry())  # A bad kubeconfig is said before Kafka is installed.
+        # A bad kubeconfig is said before Kafka is installed.
+        Watcher(connection, reloader.rules, settings, CollectorRegistry())
     with private_kafka_unless_named(connection, data_dir) as (connection, jobs):
-        registry = process_registry()
-        watcher = Watcher(connection, rules, settings, registry)
-        worker = Worker(connection, rules, export, same_logging())
+        watcher = ReloadedWatcher(connection, reloader, settings)
+        registry = process_registry(watcher, reloader)
+        worker = Worker(connection, lambda: reloader.rules, export, same_logging())
         past = []
         if archiver := archiving.archiver(connection, data_dir):
             registry.register(archiver)
-            jobs.append(partial(archiver.run, rules))
-            past = page.past(archiver.orders.store, rules, prices, archiving.settings.interval)
+            jobs.append(reloader.restarting(archiver.run))
+            past = page.past(archiver.orders.store, lambda: reloader.rules, prices, archiving.settings.interval)
 
         def work(stop: threading.Event) -> None:
             # A worker is ready once it has folded what the log held at its start. Let that include the first lists.
@@ -74,4 +75,4 @@ def run(
                     break
             worker.run(endpoint, registry, page.beside(worker, endpoint, export, past), stop)
 
-        run_together([*jobs, watcher.run, work], serving.stop_on_signals())
+        run_together([*jobs, watcher.run, work, reloader.run], serving.stop_on_signals())

@@ -11,8 +11,8 @@ from streams.errors import UserError
 from streams.watch.settings import Settings
 
 if TYPE_CHECKING:
+    from streams.config.reloading import Reloader
     from streams.kafka.connection import Connection
-    from streams.rules import Rules
     from streams.web.server import Endpoint
 
 
@@ -80,26 +80,23 @@ watching = options.bundle(
 @click.command()
 @options.kafka()
 @watching
-@options.rules
+@options.reloading
 @serving.web(default=None)
 @options.logs
-def watch(connection: "Connection", settings: Settings, rules: "Rules", endpoint: "Endpoint | None") -> None:
+def watch(connection: "Connection", settings: Settings, reloader: "Reloader", endpoint: "Endpoint | None") -> None:
     """Publish a cluster's changes to the topics, until Ctrl-C or SIGTERM.
 
     It resumes where it stopped, and two at once count nothing twice. With --listen it serves
-    /telemetry, /healthz and /readyz.
+    /telemetry, /healthz and /readyz. A changed --config, or SIGHUP, takes effect without a restart.
     """
-    from prometheus_client import CollectorRegistry, ProcessCollector
+    from streams.local.together import run_together
+    from streams.watch.reloaded import ReloadedWatcher
 
-    from streams.watch.watcher import Watcher
-
-    registry = CollectorRegistry()
-    watcher = Watcher(connection, rules, settings, registry)
+    watcher = ReloadedWatcher(connection, reloader, settings)
     server: Any = nullcontext()
     if endpoint:
-        from streams.web.server import serving_in_background
+        from streams.web.server import process_registry, serving_in_background
 
-        ProcessCollector(registry=registry)
-        server = serving_in_background(endpoint, registry, watcher.unready_reason)
+        server = serving_in_background(endpoint, process_registry(watcher, reloader), watcher.unready_reason)
     with server:
-        watcher.run(serving.stop_on_signals())
+        run_together([watcher.run, reloader.run], serving.stop_on_signals())

@@ -69,7 +69,7 @@ class ArchiverProcess(Collector):
         assert child.stdin and child.stdout
         threading.Thread(target=self._listen, args=[child.stdout], name="archiver", daemon=True).start()
         with suppress(BrokenPipeError), child.stdin:
-            child.stdin.write(pickle.dumps((self.orders, rules.local_queues, rules.config)))
+            child.stdin.write(pickle.dumps((self.orders, rules)))
             child.stdin.flush()
             while child.poll() is None and not stop.wait(0.5):
                 pass
@@ -88,7 +88,7 @@ def main() -> None:
     from streams.archive.follower import Archiver
 
     signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # It logs to the terminal from a process group of its own.
-    orders, local_queues, config = pickle.load(sys.stdin.buffer)
+    orders, rules = pickle.load(sys.stdin.buffer)
     orders.configure_logging()
     registry, stop = CollectorRegistry(), threading.Event()
 
@@ -105,7 +105,7 @@ def main() -> None:
     threading.Thread(target=await_end_of_input, daemon=True).start()
     try:
         archiver = Archiver(orders.connection, orders.store, orders.settings, orders.require_rules, registry)
-        run_together([partial(archiver.run, Rules(local_queues, config)), report], stop)
+        run_together([partial(archiver.run, rules), report], stop)
     except UserError as error:
         log.error("%s", error)
         sys.exit(2)

@@ -140,16 +140,17 @@ _QUESTIONS = {
 }
 
 
-def past_routes(past: Past) -> list[Route]:
-    children = Children(past.limits, [__name__])
-    known = {kind.id: kind for system in past.systems().values() for kind in system.kinds if kind.plural}
+def past_routes(past: Callable[[], Past]) -> list[Route]:
+    """`past` is asked for each question, since the configuration can be reloaded."""
+    children = Children(past().limits, [__name__])
 
     def named_kinds(question: versions.HistoryQuestion | objects.GetQuestion) -> list[AnyKind]:
+        known = {kind.id: kind for system in past().systems().values() for kind in system.kinds if kind.plural}
         spelt = question.kind if isinstance(question, objects.GetQuestion) else question.kind_and_name()[0]
         return [kind for kind in known.values() if spelt.lower() in spellings(kind.id, kind.plural)]
 
     async def ask(path: str, question: Struct, scope: Scope | None) -> bytes:
-        return await children.answer(partial(answer, past, path, question, scope))
+        return await children.answer(partial(answer, past(), path, question, scope))
 
     return [
         Route(

@@ -79,6 +79,10 @@ class Watcher:
         self._ending = threading.Event()
         self._failures: list[Exception] = []
 
+    @property
+    def is_buffering(self) -> bool:
+        return self._outbox.is_failing
+
     def unready_reason(self) -> str | None:
         """None once every stream has had its first answer, for as long as Kafka takes the records."""
         if self._outbox.is_failing:

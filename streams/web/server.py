@@ -18,6 +18,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.aiohttp import make_aiohttp_handler
+from prometheus_client.registry import Collector
 
 from streams.errors import UserError
 from streams.tls import ServerCertificate
@@ -72,9 +73,11 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def process_registry() -> CollectorRegistry:
+def process_registry(*collectors: Collector) -> CollectorRegistry:
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
+    for collector in collectors:
+        registry.register(collector)
     return registry
 
 

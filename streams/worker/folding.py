@@ -23,7 +23,6 @@ from streams.fold.collector import collect_rarely
 from streams.kafka.admin import MissingTopic
 from streams.kafka.connection import KafkaUnavailable, access_denied
 from streams.kafka.reader import forbid_topic_creation
-from streams.rules import Rules
 from streams.worker.agent import SystemAgent
 from streams.worker.app import new_app
 from streams.worker.faust_internals import App
@@ -74,7 +73,7 @@ class Pulse:
 
 
 async def fold(orders: Orders, pulse: Pulse) -> None:
-    rules = Rules(orders.local_queues, orders.config, orders.kueue_labels)
+    rules = orders.rules
     if rules.digest != orders.generation.rules:
         raise UserError("kubefold was upgraded while this worker ran: start it again")
     stopping = asyncio.Event()
@@ -123,7 +122,8 @@ def _exit_with_worker() -> None:
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the worker, which stops things in order.
+    for number in signal.SIGINT, signal.SIGHUP:  # These are for the worker, which tells this process what to do.
+        signal.signal(number, signal.SIG_IGN)
     orders: Orders = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_exit_with_worker, daemon=True).start()
     orders.configure_logging()

@@ -12,7 +12,7 @@ from subprocess import PIPE
 from streams.errors import UserError
 from streams.kafka.connection import Connection
 from streams.kafka.workers import Generation
-from streams.systems import custom
+from streams.rules import Rules
 
 log = logging.getLogger(__name__)
 
@@ -26,9 +26,7 @@ class Orders:
     """Sent through a pipe, since they hold the Kafka password."""
 
     connection: Connection
-    local_queues: bool
-    config: custom.Config
-    kueue_labels: tuple[str, ...]
+    rules: Rules
     generation: Generation
     configure_logging: Callable[[], None]
 

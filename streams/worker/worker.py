@@ -14,7 +14,6 @@ from streams.exposition.tables import Export
 from streams.kafka.admin import Admin
 from streams.kafka.connection import Connection, KafkaUnavailable
 from streams.kafka.reader import Reader
-from streams.kafka.workers import Generation
 from streams.kafka.writer import Message, Writer
 from streams.rules import Rules
 from streams.web.server import Endpoint, serving
@@ -30,9 +29,10 @@ log = logging.getLogger(__name__)
 
 class Worker:
     def __init__(
-        self, connection: Connection, rules: Rules, export: Export, configure_logging: Callable[[], None]
+        self, connection: Connection, rules: Callable[[], Rules], export: Export, configure_logging: Callable[[], None]
     ) -> None:
-        self._connection, self._rules, self._export = connection, rules, export
+        self._connection, self._export = connection, export
+        self._current_rules, self._rules = rules, rules()
         self._configure_logging = configure_logging
         self._supervisor = Supervisor()
         self._topic_ids: Mapping[str, str] = {}
@@ -79,7 +79,8 @@ class Worker:
 
     async def _work(self) -> None:
         while True:
-            await until_one_ends(self.follower.run(), self._supervisor.run(self._orders), self._topics_replaced())
+            folding = self._supervisor.run(self._orders)
+            await until_one_ends(self.follower.run(), folding, self._follow_reloads(), self._topics_replaced())
             log.warning("a topic was deleted; the tables are read, or folded, afresh")
             while True:
                 with suppress(KafkaUnavailable):
@@ -87,10 +88,16 @@ class Worker:
                     break
 
     def _orders(self) -> Orders:
-        generation: Generation = self.follower.newest.generation
-        rules = self._rules
-        settings = rules.local_queues, rules.config, rules.kueue_labels
-        return Orders(self._connection, *settings, generation, self._configure_logging)
+        return Orders(self._connection, self._rules, self.follower.newest.generation, self._configure_logging)
+
+    async def _follow_reloads(self) -> None:
+        """New rules are a new generation, so the old one is served until that has caught up."""
+        while True:
+            await asyncio.sleep(0.5)
+            if (rules := self._current_rules()).digest != self._rules.digest:
+                self._rules = rules
+                self.follower.follow(self.follower.newest.generation._replace(rules=rules.digest))
+                self._supervisor.restart()
 
     async def _topics_replaced(self) -> None:
         """Returns once a topic has been deleted, since the offsets that this worker holds then mean nothing."""

@@ -202,6 +202,19 @@ tests:
         eval_time: 12m
         exp_samples: []
 
+  - name: A bad configuration is mended after ten minutes
+    interval: 1m
+    input_series:
+      - series: kubefold_config_last_reload_successful{job="kubefold-telemetry", instance="a"}
+        values: 0x10 1x5
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="KubefoldConfigReloadFailed", alertstate="firing"})
+        eval_time: 6m
+        exp_samples: [{labels: '{instance="a"}', value: 1}]
+      - expr: count by (instance) (ALERTS{alertname="KubefoldConfigReloadFailed", alertstate="firing"})
+        eval_time: 12m
+        exp_samples: []
+
   - name: A family is withheld, and then served again
     interval: 1m
     input_series:

@@ -37,7 +37,7 @@ MIDDLE = START + 30 * stores.MINUTE
 def past(tmp_path_factory):
     log, store = stores.simulated_log(seed=5), tmp_path_factory.mktemp("past") / "store"
     stores.archive(store, log)
-    with Site(site(Access(), past=past_routes(Past(str(store), Rules().config, PRICES.read_text())))) as server:
+    with Site(site(Access(), past=past_routes(lambda: Past(str(store), Rules().config, PRICES.read_text())))) as server:
         job = server.get("jobs", outcomes="succeeded", limit=1).json()["rows"][0]
         yield SimpleNamespace(log=log, store=store, get=server.get, url=server.url, job=SimpleNamespace(**job))
 
@@ -170,6 +170,6 @@ def test_one_question_too_many_is_refused_at_once():
 
 
 def test_a_store_that_is_not_there_is_named(tmp_path):
-    with Site(site(Access(), past=past_routes(Past(str(tmp_path), Rules().config)))) as server:
+    with Site(site(Access(), past=past_routes(lambda: Past(str(tmp_path), Rules().config)))) as server:
         response = server.get("health")
     assert response.status == 503 and "there is no store at" in response.json()["error"]

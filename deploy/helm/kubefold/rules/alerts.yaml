@@ -33,6 +33,16 @@ groups:
           summary: A system cannot be folded any further, so its metrics are missing.
           description: Partition {{ $labels.partition }} of {{ $labels.system }} has stopped. `kubefold status` gives the cause.
 
+      - alert: KubefoldConfigReloadFailed
+        expr: kubefold_config_last_reload_successful{job="kubefold-telemetry"} == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A changed configuration was refused.
+          description: >-
+            {{ $labels.instance }} goes on with the last good one, and its log gives the cause. Mend it soon, since a
+            process cannot start with a bad one.
+
       - alert: KubefoldSourceStale
         # A watcher that dies cannot say so, and its sources still count as watched.
         expr: |
