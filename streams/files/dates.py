@@ -24,11 +24,12 @@ _DAY_MS = 86_400_000
 SKEW_MS = 5 * 60_000  # Clocks in one cluster may differ by this much.
 LONG_AFTER_MS = 180 * _DAY_MS
 _LOOKAHEAD = 256  # records
+_IN_FILES = frozenset({Added, Modified, Deleted, Seen})
 
 
 def is_dated_by_object(record: Record) -> TypeGuard[ObjectRecord]:
     """False for what a watcher wrote, which has the time of its receipt."""
-    return type(record) is Seen or (isinstance(record, (Added, Modified, Deleted)) and not record.epoch)
+    return type(record) in _IN_FILES and not getattr(record, "epoch", 0)
 
 
 class Dates:

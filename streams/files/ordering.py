@@ -23,19 +23,20 @@ class _List:
     def __init__(self, dates: Dates, spool: Spool) -> None:
         self._dates, self._spool = dates, spool
         self.names: set[tuple[str, str, str]] = set()
-        self._items: list[tuple[int, int, str, str, int, Record | Ticket]] = []
+        self._items: list[tuple[int, int, str, str, int, Ticket]] = []
 
-    def add(self, record: ObjectRecord, *, spooled: bool) -> None:
+    def add(self, record: ObjectRecord) -> None:
         self.names.add((record.system, record.kind, record.name))
         time = self._dates.in_list(record)
-        waiting = self._spool.put(record) if spooled else record
-        self._items.append((time, record.rv, record.kind, record.name, len(self._items), waiting))
+        self._items.append((time, record.rv, record.kind, record.name, len(self._items), self._spool.put(record)))
+
+    def has(self, record: ObjectRecord) -> bool:
+        return (record.system, record.kind, record.name) in self.names
 
     def drain(self) -> Iterator[Record]:
         items, self._items, self.names = sorted(self._items, reverse=True), [], set()
         while items:
-            waiting = items.pop()[-1]
-            yield self._spool.get(waiting) if isinstance(waiting, tuple) else waiting
+            yield self._spool.take(items.pop()[-1])
 
 
 def lists_sorted(documents: Iterable[Sequence[Record]], dates: Dates, spool: Spool) -> Iterator[Record]:
@@ -58,12 +59,10 @@ def _gathering(documents: Iterable[Sequence[Record]], gathered: _List) -> Iterat
             continue
         for record in records:
             assert isinstance(record, ObjectRecord)
-            if type(record) is Seen and type(records) is Items:
-                gathered.add(record, spooled=True)
-            elif type(record) is Added or (
-                opening and type(record) is Seen and (record.system, record.kind, record.name) not in gathered.names
+            if type(record) is Added or (
+                type(record) is Seen and (type(records) is Items or (opening and not gathered.has(record)))
             ):
-                gathered.add(record, spooled=len(gathered.names) > 16)
+                gathered.add(record)
             else:
                 opening = False
                 if gathered.names:
