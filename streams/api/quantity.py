@@ -1,15 +1,14 @@
 """Kubernetes quantities, parsed exactly."""
 
 import re
-from fractions import Fraction
 
 _QUANTITY = re.compile(
     r"([+-]?(?:\d{1,64}(?:\.\d{0,64})?|\.\d{1,64}))(?:[eE]([+-]?\d{1,2})|([numkMGTPE]|[KMGTPE]i))?", re.ASCII
 )
-_SUFFIXES: dict[str | None, Fraction] = {
-    None: Fraction(1),
-    **{suffix: Fraction(1000) ** power for power, suffix in enumerate("num kMGTPE", -3)},
-    **{f"{suffix}i": Fraction(1024**power) for power, suffix in enumerate("KMGTPE", 1)},
+_NANOS: dict[str | None, int] = {
+    None: 10**9,
+    **{suffix: 1000**power for power, suffix in enumerate("num kMGTPE")},
+    **{f"{suffix}i": 10**9 * 1024**power for power, suffix in enumerate("KMGTPE", 1)},
 }
 
 
@@ -28,7 +27,8 @@ class Quantity:
         if not found:
             raise ValueError(f"not a quantity: {written!r}")
         number, exponent, suffix = found.groups()
-        exact = Fraction(number) * _SUFFIXES[suffix] * Fraction(10) ** (int(exponent or 0) + 9)
-        self.nano = divide_up(exact.numerator, exact.denominator)
+        whole, _, decimals = number.partition(".")
+        nanos, power = int(whole + decimals) * _NANOS[suffix], int(exponent or 0) - len(decimals)
+        self.nano = nanos * 10**power if power >= 0 else divide_up(nanos, 10**-power)
         self.milli = divide_up(self.nano, 10**6)
         self.units = divide_up(self.nano, 10**9)
