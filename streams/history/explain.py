@@ -16,6 +16,7 @@ from streams.exposition.lines import label_set, number
 from streams.exposition.series import form_of
 from streams.fold.shard import Observer, Shard
 from streams.fold.state import Changed, State
+from streams.history.billed import BILLED, BilledSpans, Span
 from streams.history.selector import Selector
 from streams.history.timeline import timestamp
 from streams.history.what_if import Effect, WhatIf, groups_read
@@ -62,6 +63,7 @@ class Explainer(Observer):
         self._pasts: dict[Engine, dict[Series, _Past]] = defaultdict(dict)
         # What each live object adds to the selected integrals each second, and since when.
         self._held: dict[Engine, dict[str, dict[Series, tuple[int, int]]]] = defaultdict(dict)
+        self._billed: dict[Engine, BilledSpans] = {}
         self._alarms: dict[Engine, int] = {}
 
     def folded(self, shard: Shard, engine: Engine, transition: Transition) -> None:
@@ -83,6 +85,12 @@ class Explainer(Observer):
             labels = (item.system, item.resource, item.scope)
             if self._selects(shard, health.GAPS, labels):
                 self._count(shard.engine, (health.GAPS, labels), 1, f"listed again after {timestamp(item.since)}")
+        elif (metric := BILLED.get(item.system)) and self._selector.names(metric) and metric in shard.system.metrics:
+            if shard.engine not in self._billed:
+                self._billed[shard.engine] = BilledSpans(item.cluster, item.system)
+            for span in self._billed[shard.engine].add(item):
+                if self._selects(shard, metric, span.labels):
+                    self._add_span(shard.engine, metric, span)
 
     def explanations(self, state: State, known: Iterable[Metric]) -> list[Explanation]:
         """Call it once, after the fold."""
@@ -120,24 +128,26 @@ class Explainer(Observer):
     def _hold(self, shard: Shard, engine: Engine, transition: Transition, subject: str) -> None:
         rates: dict[Series, int] = defaultdict(int)
         if transition.after is not None and transition.kind.holdings:
+            billed = BILLED.get(shard.system.name)
             for target, labels, amount in transition.kind.holdings(transition.after):
-                if isinstance(target, Integral) and self._selects(shard, target, labels):
+                if isinstance(target, Integral) and target is not billed and self._selects(shard, target, labels):
                     rates[target, labels] += amount
         before = self._held[engine].pop(subject, {})
         for series, (rate, since) in before.items():
             if rates.get(series) != rate:
-                self._release(engine, series, subject, rate, since)
+                self._add_span(engine, series[0], Span(series[1], subject, rate, since, shard.now))
         self._drop_gone(engine, before)
         if rates:
             kept = {series: held for series, held in before.items() if held[0] == rates.get(series)}
             self._held[engine][subject] = {each: kept.get(each, (rate, shard.now)) for each, rate in rates.items()}
 
-    def _release(self, engine: Engine, series: Series, subject: str, rate: int, since: int, still: str = "") -> None:
-        scale, elapsed = series[0].scale, engine.series.clock.now - since
+    def _add_span(self, engine: Engine, metric: Metric, span: Span) -> None:
+        labels, subject, rate, since, until = span
+        elapsed = max((engine.series.clock.now if until is None else until) - since, 0)
         if rate:
-            note = f"held {number(rate / scale)} for {number(elapsed / 1000)} s{still}"
-            cause = Cause(timestamp(since), _signed(rate * elapsed / (scale * 1000)), subject, note)
-            self._past(engine, series).add(cause, rate * elapsed)
+            note = f"held {number(rate / metric.scale)} for {number(elapsed / 1000)} s{' so far' * (until is None)}"
+            cause = Cause(timestamp(since), _signed(rate * elapsed / (metric.scale * 1000)), subject, note)
+            self._past(engine, (metric, labels)).add(cause, rate * elapsed)
 
     def _drop_expired(self, engine: Engine) -> None:
         """Series expire only when the clock reaches its alarm. One that comes back later starts from nothing."""
@@ -171,14 +181,19 @@ class Explainer(Observer):
         for subject, held in self._held[engine].items():
             for series, (rate, since) in held.items():
                 if series[0] is metric:
-                    self._release(engine, series, subject, rate, since, " so far")
+                    self._add_span(engine, metric, Span(series[1], subject, rate, since, None))
+        rest = "from before the log was trimmed"
+        if metric in BILLED.values() and engine in self._billed:
+            rest += ", or because the counter goes by times of receipt"
+            for span in self._billed[engine].open():
+                self._add_span(engine, metric, span)
         causes = {}
         scale = 1 if isinstance(metric, Histogram) else metric.scale * (1000 if isinstance(metric, Integral) else 1)
         for labels, value in values.items():
             past, earlier = self._past(engine, (metric, labels)), []
             whole = sum(value.counts) if isinstance(value, Distribution) else value
             if (carried := whole - past.total / scale) > abs(whole) * 1e-12:
-                earlier.append(Cause("", _signed(round(carried, 9)), "from before the log was trimmed"))
+                earlier.append(Cause("", _signed(round(carried, 9)), rest))
             if more := past.count - len(past.latest):
                 earlier.append(Cause("", "", f"{more} earlier: --limit 0 shows all"))
             causes[labels] = [*earlier, *sorted(past.latest, key=lambda cause: cause.time.rstrip("Z"))]

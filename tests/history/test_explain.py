@@ -106,6 +106,17 @@ def test_a_counter_that_went_with_its_queue_starts_its_events_again():
     assert explain("kueue_admitted_workloads_total", events) == ("1", ["+1 Workload b"])
 
 
+def test_resource_seconds_are_explained_by_the_spans_that_usage_charges():
+    events = [added(A, at=15), modified(finish(A, at=40), at=60)]
+    assert explain("kubefold_kueue_resource_seconds_total", events) == (
+        "90",
+        [
+            "+30 from before the log was trimmed, or because the counter goes by times of receipt",
+            "+60 Workload a held 2 for 30 s",
+        ],
+    )
+
+
 def test_the_limit_says_that_there_is_more():
     assert explain('kueue_admitted_workloads_total{cluster_queue="gpu"}', limit=1)[1] == [
         "1 earlier: --limit 0 shows all",
