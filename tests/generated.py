@@ -10,6 +10,7 @@ from streams.fold.checkpoint import Checkpoint
 from streams.sequence.records import AnyRecord
 from streams.store.manifest import Manifest
 from streams.systems.sampled.sample import Sample
+from streams.tables.reference import reference
 from streams.watch.formats import Binding, KnownObjects, Position
 from streams.worker.changelog import Totals, Withdrawal
 from streams.worker.control import LogIdentity, Rebuild
@@ -39,6 +40,7 @@ def generated_files():
     for page, command in ("metrics", ["metrics"]), ("stored-fields", ["config", "fields"]):
         arguments = [sys.executable, "-m", "streams", *command, "--format", "markdown"]
         files[f"docs/{page}.md"] = subprocess.check_output(arguments, cwd=ROOT)
+    files["docs/tables.md"] = reference().encode()
     return files | {"schemas/config.v1.json": config_schema()}
 
 

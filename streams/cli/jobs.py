@@ -14,6 +14,7 @@ _TABLE_LIMIT = 1000
 @answers.since
 @answers.until
 @answers.namespace
+@click.option("--name", default="", help="Only Workloads with this text in their name, or in an owner's.")
 @click.option("--queue", default="", help="Only this ClusterQueue or LocalQueue.")
 @click.option(
     "-l",
@@ -46,6 +47,7 @@ def jobs(
     since: int | None,
     until: int | None,
     namespace: str,
+    name: str,
     queue: str,
     labels: tuple[str, ...],
     outcomes: tuple[str, ...],
@@ -59,7 +61,14 @@ def jobs(
     if limit is None:
         limit = _TABLE_LIMIT if output_format == "table" else 0
     question = attempts.JobsQuestion(
-        since=since, until=until, namespace=namespace, queue=queue, labels=labels, outcomes=outcomes, limit=limit
+        since=since,
+        until=until,
+        namespace=namespace,
+        name=name,
+        queue=queue,
+        labels=labels,
+        outcomes=outcomes,
+        limit=limit,
     )
     answers.show(answers.ask(log, attempts.jobs, question), output_format, wording.jobs_table)
 

@@ -4,15 +4,15 @@ from datetime import datetime
 from fractions import Fraction
 from json import detect_encoding
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import msgspec
-import yaml
 from msgspec import Meta, Struct
 
 from streams.api.quantity import Quantity
 from streams.errors import UserError
+from streams.yaml_loader import Loader, Map, Scalar, YamlError, is_null
 
 MAX_BYTES = 256 << 10
 
@@ -30,16 +30,6 @@ class _Entry(Struct, rename={"per_hour": "perHour", "since": "from"}, forbid_unk
 class _File(Struct, forbid_unknown_fields=True):
     prices: list[_Entry]
     currency: str = ""
-
-
-class _TextLoader(yaml.BaseLoader):
-    """Reads every value as text, so that 1.1 never becomes a float. Of a key given twice, YAML would drop one."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:  # type: ignore[type-arg]
-        mapping = super().construct_mapping(node, deep)
-        if len(mapping) < len(node.value):
-            raise yaml.MarkedYAMLError(problem="a key is given twice", problem_mark=node.start_mark)
-        return mapping
 
 
 class _Price(NamedTuple):
@@ -78,14 +68,23 @@ def _read(text: str) -> _File:
     if len(text) > MAX_BYTES:
         raise UserError(f"the price list is over the limit of {MAX_BYTES >> 10} KiB")
     try:
-        return msgspec.convert(yaml.load(text, _TextLoader) or {}, _File)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise UserError(f"the price list, line {line}: {error.problem}") from None
-    except RecursionError:
-        raise UserError("the price list is nested too deeply") from None
-    except (yaml.YAMLError, msgspec.ValidationError) as error:
-        raise UserError(f"the price list: {' '.join(str(error).split())}") from None
+        documents = [_as_text(document) for _, document in Loader(text.encode(errors="replace"), typed=False)]
+        if len(documents) > 1:
+            raise UserError("the price list has several YAML documents: put all prices in one")
+        return msgspec.convert(documents[0] if documents else {}, _File)
+    except YamlError as error:
+        raise UserError(f"the price list, line {error.line}: {error}") from None
+    except msgspec.ValidationError as error:
+        raise UserError(f"the price list: {error}") from None
+
+
+def _as_text(value: Any) -> Any:
+    """Every value stays as it was written, so that 1.1 never becomes a float."""
+    if isinstance(value, Map):
+        for key, line in value.repeated:
+            raise YamlError(line, f"{key!r} is given twice")
+        return {key: _as_text(each) for key, each in value.items() if not is_null(each)}
+    return value.text if isinstance(value, Scalar) else list(map(_as_text, value))
 
 
 def _price(entry: _Entry, zone: ZoneInfo) -> _Price:

@@ -5,11 +5,14 @@ Some groups are not a row's own, but follow from other objects and change over t
 """
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
-from duckdb import DuckDBPyConnection
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 LABEL, NAMESPACE_LABEL = "label:", "namespace_label:"
 FOREVER = 1 << 62
+WIDENED = ("workload", "owner", "cohort", "tenant")  # the groups that are no columns of the stored `holdings`
 
 _RENAMED = {"workload": "name", "owner": "if(owner_name = '', '', owner_kind || '/' || owner_name)"}
 
@@ -64,9 +67,8 @@ def _cut(spans: str, key: str, changes: str, column: str) -> str:
         ) step ON step.cluster = span.cluster AND step.key = span.{key} AND span.lo < step.hi AND step.lo < span.hi"""
 
 
-def widen_holdings(db: DuckDBPyConnection) -> None:
+def widen_holdings(db: "DuckDBPyConnection") -> None:
     """Give `holdings` a column for each group of `usage`. A row is cut where its cohort or tenant changed."""
-    groups = ("workload", "owner", "cohort", "tenant")
     stored = f"SELECT *, epoch_ms(since) AS lo, coalesce(epoch_ms(until), {FOREVER}) AS hi FROM stored_holdings"
     (is_view,) = db.execute("SELECT count(*) FROM duckdb_views() WHERE view_name = 'holdings'").fetchall()[0]
     db.execute(f"""
@@ -74,5 +76,5 @@ def widen_holdings(db: DuckDBPyConnection) -> None:
         CREATE VIEW holdings AS
         SELECT * EXCLUDE (lo, hi)
             REPLACE (make_timestamptz(lo * 1000) AS since, make_timestamptz(nullif(hi, {FOREVER}) * 1000) AS until)
-            RENAME ({", ".join(f"g{index} AS {group}" for index, group in enumerate(groups))})
-        FROM ({with_groups(stored, groups, str)})""")
+            RENAME ({", ".join(f"g{index} AS {group}" for index, group in enumerate(WIDENED))})
+        FROM ({with_groups(stored, WIDENED, str)})""")

@@ -26,6 +26,7 @@ def db():
     [
         ({}, "early late starved"),
         ({"namespace": "y"}, "late starved"),
+        ({"name": "ARV"}, "starved"),
         ({"queue": "gpu"}, "early"),
         ({"queue": "slow"}, "late"),
         ({"outcomes": ["waiting", "deleted"]}, "late starved"),

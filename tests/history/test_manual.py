@@ -5,7 +5,8 @@ import pytest
 
 from tests.support.process import ROOT
 
-EXAMPLES = re.findall(r"(?m)^\$ kubefold (.*)\n((?:[^$`].*\n)+)", (ROOT / "docs" / "history.md").read_text())
+PAGES = "".join((ROOT / "docs" / name).read_text() for name in ("history.md", "tables.md"))
+EXAMPLES = re.findall(r"(?m)^\$ kubefold (.*)\n((?:[^$`].*\n)+)", PAGES)
 
 
 @pytest.mark.parametrize(("command", "output"), EXAMPLES, ids=[command.split()[0] for command, _ in EXAMPLES])
@@ -14,3 +15,7 @@ def test_the_manuals_examples_print_what_it_shows(kubefold, command, output):
     result = kubefold.run(*shlex.split(command), cwd=ROOT)
     assert (result.returncode, result.stderr) == (0, "")
     assert result.stdout.splitlines()[-int(last or 0) :] == output.splitlines()
+
+
+def test_the_manual_shows_the_price_list_that_it_uses():
+    assert (ROOT / "examples" / "prices.yaml").read_text() in PAGES
