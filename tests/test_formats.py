@@ -37,7 +37,7 @@ def test_an_export_with_every_type_of_record_gives_the_same_series(kubefold):
 
 
 @pytest.mark.parametrize("parts", [("archive", "trimmed"), ("trimmed",)], ids=["with the archive", "from the snapshot"])
-@pytest.mark.parametrize("log", ["watched", "published", "two-shapes"])
+@pytest.mark.parametrize("log", ["watched", "published", "two-shapes", "sampled"])
 def test_a_trimmed_log_gives_the_series_that_the_release_gave(kubefold, log, parts):
     """The first two have Workloads in `kueue` and again in `custom`. Families that came later are left out."""
     files = [V1 / f"{log}.{part}.jsonl.gz" for part in parts]
