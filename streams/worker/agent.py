@@ -13,14 +13,13 @@ from faust.types import TP
 from streams.clock import now_ms
 from streams.errors import UserError
 from streams.kafka import chunks
-from streams.kafka.connection import Connection, access_denied
+from streams.kafka.connection import access_denied
 from streams.kafka.events import KafkaLog, MissingRecords
-from streams.kafka.workers import Generation
-from streams.rules import Rules
 from streams.sequence.partitions import Place
 from streams.worker.changelog import Write, names_in, withdraw
 from streams.worker.faust_internals import App, Batch, Batches, contents
 from streams.worker.partition import CannotFold, Partition
+from streams.worker.supervisor import Orders
 
 log = logging.getLogger(__name__)
 
@@ -31,17 +30,10 @@ _BACKLOG_PAUSE_SECONDS = 5
 class SystemAgent:
     """Folds the partitions of one system that the group has given to this worker."""
 
-    def __init__(
-        self,
-        app: App,
-        connection: Connection,
-        generation: Generation,
-        rules: Rules,
-        system: str,
-        fail: Callable[[BaseException], None],
-    ) -> None:
-        self._app, self._connection, self._generation, self._fail = app, connection, generation, fail
-        self._rules, self._system = rules, system
+    def __init__(self, app: App, orders: Orders, system: str, fail: Callable[[BaseException], None]) -> None:
+        connection, rules = orders.connection, orders.rules
+        self._app, self._connection, self._generation, self._fail = app, connection, orders.generation, fail
+        self._rules, self._system, self._hanging = rules, system, orders.hanging
         self._topic = connection.layout.events(system)
         self._partitions: dict[int, Partition] = {}
         self._stopping: dict[int, tuple[int, str]] = {}  # the offset and cause, until the table says so
@@ -168,7 +160,9 @@ class SystemAgent:
             with KafkaLog(self._connection, [self._system]) as kafka_log:
                 for number in numbers:
                     place, held = Place(self._system, number), self._partitions.get(number)
-                    if held is None or held.offset < kafka_log.spans[place].start:
+                    if str(place) in self._hanging:
+                        found[number] = CannotFold("folding it has hung twice; the worker's log shows where")
+                    elif held is None or held.offset < kafka_log.spans[place].start:
                         try:
                             found[number] = Partition.resume(place, self._generation, self._rules, kafka_log, table)
                         except (CannotFold, MissingRecords) as error:

@@ -12,8 +12,7 @@ import signal
 import sys
 import threading
 from contextlib import suppress
-from time import monotonic, sleep
-from traceback import format_stack
+from time import monotonic
 from typing import NoReturn
 
 from faust.exceptions import ConsistencyError
@@ -22,25 +21,25 @@ from streams.errors import UserError
 from streams.fold.collector import collect_rarely
 from streams.kafka.admin import MissingTopic
 from streams.kafka.connection import KafkaUnavailable, access_denied
-from streams.kafka.reader import forbid_topic_creation
+from streams.kafka.reader import RecordsDeleted, forbid_topic_creation
 from streams.worker.agent import SystemAgent
 from streams.worker.app import new_app
 from streams.worker.faust_internals import App
-from streams.worker.supervisor import SILENCE_SECONDS, Orders
+from streams.worker.partition import Partition
+from streams.worker.pulse import Pulse
+from streams.worker.supervisor import Orders
 
 log = logging.getLogger("streams.worker.folding")
 
 # Faust can wait for ever in a rebalance. One that reads no changelog and restores nothing for this long has.
 STUCK_SECONDS = 20
-# Ending a long list, or writing out a large state, holds the event loop for long. It is no hang at this pace.
-_SLOWEST_ITEMS_A_SECOND = 5000
 
 
 def leave(error: BaseException) -> NoReturn:
     """At once, and writing nothing: the state may hold half a batch. Standard output goes to the worker."""
     if not isinstance(error, UserError):
         error = access_denied(error) or error
-    if isinstance(error, UserError) and not isinstance(error, KafkaUnavailable | MissingTopic):
+    if isinstance(error, UserError) and not isinstance(error, KafkaUnavailable | MissingTopic | RecordsDeleted):
         print(error, flush=True)
         os._exit(2)
     expected = isinstance(error, UserError | TimeoutError | ConsistencyError) or "kafka" in type(error).__module__
@@ -48,28 +47,6 @@ def leave(error: BaseException) -> NoReturn:
     cause = "a changelog has been deleted" if isinstance(error, ConsistencyError) else repr(error)
     log.warning("folding stops and will resume from its checkpoints: %s", cause, exc_info=None if expected else error)
     os._exit(1)
-
-
-class Pulse:
-    """Tells the worker each second that this process lives, and ends the process if its event loop hangs."""
-
-    def __init__(self) -> None:
-        self._seconds_left: float = SILENCE_SECONDS
-
-    def beat_forever(self) -> None:
-        """In a thread of its own. It counts the seconds that it has run, so a pause of the machine is no hang."""
-        while self._seconds_left > 0:
-            print(flush=True)
-            sleep(1)
-            self._seconds_left -= 1
-        stack = format_stack(sys._current_frames()[threading.main_thread().ident or 0], limit=8)
-        log.error("the folding process hangs here:\n%s", "".join(stack))
-        os._exit(1)
-
-    async def follow_loop(self, agents: list[SystemAgent]) -> None:
-        while True:
-            self._seconds_left = max(SILENCE_SECONDS, sum(agent.size for agent in agents) / _SLOWEST_ITEMS_A_SECOND)
-            await asyncio.sleep(1)
 
 
 async def fold(orders: Orders, pulse: Pulse) -> None:
@@ -80,13 +57,13 @@ async def fold(orders: Orders, pulse: Pulse) -> None:
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopping.set)
     forbid_topic_creation()
     app = new_app(orders.connection, orders.generation)
-    agents = [SystemAgent(app, orders.connection, orders.generation, rules, each, leave) for each in rules.systems]
+    agents = [SystemAgent(app, orders, each, leave) for each in rules.systems]
     app.resume_offsets = lambda: {tp: offset for agent in agents for tp, offset in agent.resume_offsets().items()}
 
     work = [
         app.start(),
         _watch_over(app, agents),
-        pulse.follow_loop(agents),
+        pulse.follow_loop(lambda: sum(agent.size for agent in agents)),
         *(agent.publish_forever() for agent in agents),
     ]
     tasks = [asyncio.create_task(each) for each in work]
@@ -128,8 +105,7 @@ def main() -> None:
     threading.Thread(target=_exit_with_worker, daemon=True).start()
     orders.configure_logging()
     collect_rarely()
-    pulse = Pulse()
-    threading.Thread(target=pulse.beat_forever, daemon=True).start()
+    pulse = Pulse(lambda: Partition.being_folded)
     try:
         asyncio.new_event_loop().run_until_complete(fold(orders, pulse))
     except Exception as error:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, ClassVar
 
 from streams.clock import now_ms
 from streams.errors import UserError
@@ -40,6 +40,7 @@ class CannotFold(UserError):
 @contextmanager
 def _folding(place: Place) -> Iterator[None]:
     """For code that does no I/O, so that whatever it raises follows from the records and the rules."""
+    Partition.being_folded = place
     try:
         yield
     except MemoryError:
@@ -48,9 +49,13 @@ def _folding(place: Place) -> Iterator[None]:
         raise CannotFold(str(error)) from None
     except Exception as error:
         raise CannotFold(f"the fold of {place} failed: {error!r}") from error
+    finally:
+        Partition.being_folded = None
 
 
 class Partition:
+    being_folded: ClassVar[Place | None] = None  # for the thread that reports a hang
+
     def __init__(self, place: Place, generation: Generation, rules: Rules) -> None:
         self.place = place
         self.generation = generation

@@ -6,19 +6,19 @@ import pickle
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from subprocess import PIPE
+from time import monotonic
 
 from streams.errors import UserError
 from streams.kafka.connection import Connection
 from streams.kafka.workers import Generation
 from streams.rules import Rules
+from streams.worker.pulse import HUNG, last_words
 
 log = logging.getLogger(__name__)
 
-# The process writes a line each second, once it has imported its modules.
-SILENCE_SECONDS = 15
-_START_SECONDS = 60
+_HANGS_AGAIN_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,15 @@ class Orders:
     rules: Rules
     generation: Generation
     configure_logging: Callable[[], None]
+    hanging: frozenset[str] = frozenset()  # the partitions that are given up, since folding them hangs
 
 
 class Supervisor:
     def __init__(self) -> None:
         self.restarts = 0
         self._process: asyncio.subprocess.Process | None = None
+        self._hanging: set[str] = set()
+        self._hung_at: dict[str, float] = {}
 
     @property
     def pid(self) -> int:
@@ -47,39 +50,30 @@ class Supervisor:
             process = self._process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE)
             assert process.stdin and process.stdout
             # The pipe stays open: its end tells the process that the worker has been killed.
-            process.stdin.write(pickle.dumps(orders()))
+            process.stdin.write(pickle.dumps(replace(orders(), hanging=frozenset(self._hanging))))
             try:
-                complaint = await self._listen(process)
+                words = await last_words(process)
                 status = await process.wait()
             finally:
                 await self._end(process)
             if status == 2:
-                raise UserError(complaint.decode().strip())
+                raise UserError(words)
+            if status == HUNG and words:
+                self._note_hang(words)
             if status:
                 self.restarts += 1
                 log.info("the folding process ended with status %d; starting it again", status)
                 await asyncio.sleep(1)
 
-    async def _listen(self, process: asyncio.subprocess.Process) -> bytes:
-        """Its last words. Silence is counted a second at a time, so that a pause of this process does not count."""
-        assert process.stdout
-        said, patience = b"", _START_SECONDS
-        while patience:
-            try:
-                async with asyncio.timeout(1):
-                    more = await process.stdout.read(1 << 16)
-            except TimeoutError:
-                patience -= 1
-                continue
-            if not more:
-                return said
-            said, patience = (said + more).lstrip(), SILENCE_SECONDS
-        log.error("the folding process has shown no life for %d s, so it is killed", SILENCE_SECONDS)
-        process.kill()
-        return said
+    def _note_hang(self, place: str) -> None:
+        """A partition that hangs each time must not keep all the others from being folded."""
+        if place in self._hung_at and monotonic() - self._hung_at[place] < _HANGS_AGAIN_SECONDS:
+            self._hanging.add(place)
+        self._hung_at[place] = monotonic()
 
     def restart(self) -> None:
         """With fresh orders."""
+        self._hanging.clear()
         if self._process:
             with suppress(ProcessLookupError):
                 self._process.terminate()

@@ -14,6 +14,7 @@ from streams.sequence.records import Added
 from streams.worker.agent import SystemAgent
 from streams.worker.app import new_app
 from streams.worker.faust_internals import Batch
+from streams.worker.supervisor import Orders
 from tests.support.katib import experiment
 from tests.support.process import eventually
 from tests.support.streams import ScriptedWatcher
@@ -28,7 +29,7 @@ def offsets_after(pipeline, *batches):
         generation, failures, reached = Generation("rules", "log", 0), [], []
         app = new_app(pipeline.connection, generation)
         app.seek = AsyncMock()
-        agent = SystemAgent(app, pipeline.connection, generation, Rules(), "katib", failures.append)
+        agent = SystemAgent(app, Orders(pipeline.connection, Rules(), generation, print), "katib", failures.append)
         await agent._restore({KATIB.partition})
 
         async def stream():

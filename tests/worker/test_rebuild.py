@@ -3,8 +3,10 @@
 from datetime import UTC, datetime
 
 import msgspec
+import pytest
 from kafka import TopicPartition
 
+from streams.errors import UserError
 from streams.kafka import chunks
 from streams.kafka.reader import Reader
 from streams.kafka.writer import Message
@@ -12,6 +14,7 @@ from streams.rules import Rules
 from streams.sequence import codec
 from streams.sequence.partitions import place_of
 from streams.sequence.records import Added, Modified
+from streams.worker import inspection
 from streams.worker.changelog import Totals, chains, names_in
 from tests.support import kueue
 from tests.support.configs import config_text
@@ -71,7 +74,7 @@ def test_verify_finds_a_wrong_table_and_rebuild_mends_it_without_a_refused_scrap
     assert_topics_match_schemas(pipeline.connection.broker, pipeline.layout.prefix, stored)
 
 
-def test_new_rules_refold_their_own_system_alone_and_trim_and_verify_know_who_runs(pipeline, tmp_path):
+def test_new_rules_refold_their_own_system_alone_and_trim_and_verify_know_who_runs(pipeline, tmp_path, monkeypatch):
     events = [added(kueue.cluster_queue("gpu")), added(kueue.local_queue("main", "gpu"))]
     pipeline.write(*to_records([*events, added(kueue.admit(kueue.workload("job"), "gpu"))], Rules()))
     pipeline.write(Message(pipeline.layout.events("katib"), KATIB.partition, None, b"logged by whoever folds it"))
@@ -92,7 +95,9 @@ def test_new_rules_refold_their_own_system_alone_and_trim_and_verify_know_who_ru
     assert "moved 4 records" in pipeline.run(*trim, "--config", config).stdout
 
     old.process.stop()
-    assert "the running workers have other rules" in pipeline.run("verify", status=2).stderr
+    monkeypatch.setattr(inspection, "_JOINING_SECONDS", 0)
+    with pytest.raises(UserError, match="the running workers have other rules"):
+        inspection.served_tables(pipeline.connection, Rules())
 
 
 def test_trim_passes_an_abandoned_list_and_a_wrong_clock_and_says_what_holds_it_back(pipeline, tmp_path):

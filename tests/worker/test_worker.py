@@ -3,8 +3,6 @@
 import asyncio
 import copy
 import gzip
-import os
-import signal
 import socket
 import subprocess
 
@@ -137,9 +135,9 @@ def test_deleted_changelogs_lose_nothing(pipeline):
     eventually(lambda: worker.series()[CREATED] == 4)
 
 
-def test_a_system_that_cannot_go_on_stops_alone_and_a_hung_fold_is_restarted(pipeline):
-    watcher, queues = ScriptedWatcher(), [added(kueue.cluster_queue(name)) for name in "abc"]
-    first, second, third = to_records(queues, Rules())
+def test_a_system_that_cannot_go_on_stops_alone(pipeline):
+    watcher, queues = ScriptedWatcher(), [added(kueue.cluster_queue(name)) for name in "ab"]
+    first, second = to_records(queues, Rules())
     pipeline.write(*watcher.list(1, []), *creations(watcher, 1), first)
     worker = pipeline.worker()
     assert eventually(worker.series)[CREATED] == 1
@@ -155,13 +153,6 @@ def test_a_system_that_cannot_go_on_stops_alone_and_a_hung_fold_is_restarted(pip
     assert NEWER in pipeline.run("verify", status=1).stdout
     assert NEWER in pipeline.run("replay", status=2).stderr
     assert worker.telemetry()["kubefold_folding_restarts_total"] == 0
-
-    (folding,) = worker.folding_pids()
-    os.kill(folding, signal.SIGSTOP)
-    pipeline.write(third)
-    eventually(lambda: 'cluster_queue="c"' in worker.metrics())
-    assert worker.telemetry()["kubefold_folding_restarts_total"] >= 1
-    assert worker.series("kubefold_partition_stopped") == stopped
 
 
 NEWER = "a record has format 2, and this kubefold reads up to 1: upgrade kubefold"
