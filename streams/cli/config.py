@@ -10,6 +10,7 @@ import yaml
 from streams.cli import options
 from streams.config import stored_fields
 from streams.config.checking import check_config
+from streams.config.presets import preset_files, preset_names
 from streams.config.rbac import PolicyRule, cluster_rules, split_rules
 from streams.rules import Rules
 
@@ -18,7 +19,7 @@ _list_option = partial(click.option, multiple=True, callback=options.comma_separ
 
 @click.group()
 def config() -> None:
-    """Check a configuration file, or print what it stores and the RBAC that it needs. None needs a cluster."""
+    """Check a configuration, or print a preset, the stored fields or the RBAC. None needs a cluster."""
 
 
 @config.command()
@@ -36,6 +37,17 @@ def check(files: tuple[Path, ...]) -> None:
     click.echo(
         f"ok: metrics {len(loaded.helps)}, kinds {len(loaded.resources)}, sampling targets {len(loaded.targets)}"
     )
+
+
+@config.command()
+@click.argument("name", required=False)
+def preset(name: str | None) -> None:
+    """Print the preset NAME, to copy and change it. Without NAME, list the presets."""
+    if name:
+        click.echo(b"".join(preset_files([name]).values()), nl=False)
+        return
+    for each, text in zip(preset_names(), preset_files(preset_names()).values(), strict=True):
+        click.echo(f"{each:18}{text.decode().splitlines()[0].removeprefix('# ')}")
 
 
 @config.command()

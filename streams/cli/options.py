@@ -206,8 +206,11 @@ def kafka(*, required: bool = True) -> Decorator:
     )
 
 
-def _reloader(config: tuple[Path, ...], local_queue_metrics: bool, kueue_label: tuple[str, ...]) -> "Reloader":
+def _reloader(
+    config: tuple[Path, ...], preset: tuple[str, ...], local_queue_metrics: bool, kueue_label: tuple[str, ...]
+) -> "Reloader":
     from streams.config.loading import load_config
+    from streams.config.presets import preset_files
     from streams.config.reloading import Files, Reloader
     from streams.rules import Rules
 
@@ -217,7 +220,9 @@ def _reloader(config: tuple[Path, ...], local_queue_metrics: bool, kueue_label: 
         return {str(path): pipes[path] if path in pipes else path.read_bytes() for path in _files_in(config)}
 
     def build(files: Files) -> Rules:
-        return Rules(local_queue_metrics, load_config(files), tuple(sorted(set(kueue_label))))
+        return Rules(
+            local_queue_metrics, load_config({**preset_files(preset), **files}), tuple(sorted(set(kueue_label)))
+        )
 
     return Reloader(read, build)
 
@@ -230,6 +235,13 @@ _rule_options = bundle(
         multiple=True,
         type=FILE_OR_FOLDER,
         help="Custom metrics and sampling targets; takes kube-state-metrics' format. Repeatable.",
+    ),
+    click.option(
+        "--preset",
+        multiple=True,
+        callback=comma_separated,
+        metavar="NAME",
+        help="A ready-made configuration; `kubefold config preset` lists them. Repeatable.",
     ),
     click.option("--local-queue-metrics", is_flag=True, help="Also fold Kueue's per-LocalQueue families."),
     click.option(

@@ -11,13 +11,15 @@ PolicyRule = dict[str, Any]
 Resource = tuple[str, str]  # API group and plural
 
 _SERVICE_ACCOUNT_FOLDER = "/run/secrets/kubernetes.io/serviceaccount/"
-# Those of the built-in systems and of the core group. For others, only an API server or the user can tell.
+# Those of the built-in systems, the presets and the core group. For others, only an API server or the user can tell.
 CLUSTER_SCOPED = frozenset(
     {
         *[("", plural) for plural in ("namespaces", "nodes", "persistentvolumes")],
         *[("capsule.clastix.io", plural) for plural in ("resourcepools", "tenants")],
         *[("kueue.x-k8s.io", plural) for plural in ("clusterqueues", "cohorts")],
         ("nfd.k8s-sigs.io", "nodefeaturerules"),
+        ("resource.k8s.io", "resourceslices"),
+        ("scheduling.volcano.sh", "queues"),
     }
 )
 

@@ -7,6 +7,7 @@ import tomllib
 import pytest
 import yaml
 
+from streams.config.presets import preset_names
 from tests.support.deployment import CHART, helm, only, pod_of, render
 from tests.support.process import ROOT
 
@@ -53,6 +54,14 @@ def test_the_chart_has_the_version_of_the_package():
     assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version
 
 
+def roles(manifests):
+    return {
+        (each["kind"], each["metadata"].get("namespace")): each["rules"]
+        for each in manifests
+        if each["kind"].endswith("Role")
+    }
+
+
 @pytest.mark.parametrize(
     ("watcher", "config", "cluster_scoped"),
     [
@@ -72,15 +81,21 @@ def test_rights_are_those_that_config_rbac_prints(kubefold, tmp_path, watcher, c
     printed = kubefold.run("config", "rbac", *options)
     assert printed.returncode == 0, printed.stderr
 
-    def roles(manifests):
-        return {
-            (each["kind"], each["metadata"].get("namespace")): each["rules"]
-            for each in manifests
-            if each["kind"].endswith("Role")
-        }
-
     rendered = render(watcher=watcher, config=config, rbac={"clusterScoped": cluster_scoped})
     assert roles(rendered) == roles(yaml.safe_load_all(printed.stdout))
+
+
+@pytest.mark.parametrize("namespaces", [[], ["a"]])
+def test_presets_reach_every_component_with_their_rights(kubefold, namespaces):
+    presets = ",".join(preset_names())
+    rendered = render(presets=preset_names(), watcher={"systems": ["custom"], "namespaces": namespaces})
+    printed = kubefold.run(
+        "config", "rbac", "--systems=custom", "--preset", presets, "--namespaces", "".join(namespaces)
+    )
+    assert roles(rendered) == roles(yaml.safe_load_all(printed.stdout))
+    for deployment in (each for each in rendered if each["kind"] == "Deployment"):
+        (container,) = deployment["spec"]["template"]["spec"]["containers"]
+        assert {"name": "KUBEFOLD_PRESET", "value": presets} in container["env"]
 
 
 @pytest.mark.parametrize(

@@ -47,6 +47,10 @@ localQueueMetrics: false
 # Labels of Workloads and queues to put on Kueue's series: [team] gives custom_team.
 kueueLabels: []
 
+# Ready-made metrics, with the rights that they need: argo-workflows, dra, jobs, jobset, kubeflow-trainer, kuberay,
+# pods and volcano.
+presets: []
+
 # Custom metrics and sampling targets: a name for each file, and its text. The watcher is granted the kinds
 # that they name. For example: --set-file config.flux=flux.yaml
 config: {}

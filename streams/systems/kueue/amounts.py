@@ -6,6 +6,7 @@ from functools import lru_cache
 from math import inf
 
 from streams.api.labels import shared
+from streams.api.pod_requests import effective_requests
 from streams.api.quantity import Quantity
 from streams.systems.kueue.workload_view import Admission, Container, PodSpec, WorkloadSpec, WorkloadStatus
 
@@ -107,14 +108,8 @@ def _summed(*pod_sets: _Pairs) -> Amounts:
 def _of_pods(*pod_sets: tuple[tuple[_Pairs, ...], tuple[tuple[_Pairs, bool], ...], _Pairs, _Pairs, int]) -> Amounts:
     totals: Counter[tuple[str, str]] = Counter()
     for containers, init_containers, pod_level, overhead, count in pod_sets:
-        # An init container runs beside the sidecars before it; the containers run beside all sidecars.
-        sidecars, peak = _total(()), _total(())
-        for requests, is_sidecar in init_containers:
-            running = sidecars + _total([requests])
-            peak |= running
-            if is_sidecar:
-                sidecars = running
-        pod = Counter({**(peak | (sidecars + _total(containers))), **_total([pod_level])}) + _total([overhead])
+        inits = [(_total([requests]), is_sidecar) for requests, is_sidecar in init_containers]
+        pod = effective_requests(_total(containers), inits, _total([pod_level]), _total([overhead]))
         totals.update({key: whole * max(count, 0) for key, whole in pod.items()})
     return _amounts(totals)
 

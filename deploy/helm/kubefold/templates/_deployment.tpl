@@ -6,6 +6,7 @@ KUBEFOLD_TOPIC_PREFIX: {{ quote $values.kafka.topicPrefix }}
 KUBEFOLD_LISTEN: "[::]:6066"
 KUBEFOLD_LOG_FORMAT: {{ $values.logFormat }}
 KUBEFOLD_LOCAL_QUEUE_METRICS: {{ $values.localQueueMetrics }}
+KUBEFOLD_PRESET: {{ join "," $values.presets | quote }}
 KUBEFOLD_KUEUE_LABEL: {{ join "," $values.kueueLabels | quote }}
 KUBEFOLD_KAFKA_TLS: {{ $values.kafka.tls.enabled }}
 {{- with $values.kafka.sasl }}

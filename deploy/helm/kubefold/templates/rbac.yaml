@@ -13,9 +13,21 @@ scheduler: [/pods, /namespaces]
 custom: []
 {{- end }}
 
+{{- define "kubefold.resourcesByPreset" -}}
+argo-workflows: [argoproj.io/workflows]
+dra: [resource.k8s.io/resourceclaims, resource.k8s.io/resourceslices]
+jobs: [batch/jobs]
+jobset: [jobset.x-k8s.io/jobsets]
+kubeflow-trainer: [trainer.kubeflow.org/trainjobs]
+kuberay: [ray.io/rayclusters, ray.io/rayjobs, ray.io/rayservices]
+pods: [/pods]
+volcano: [batch.volcano.sh/jobs, scheduling.volcano.sh/podgroups, scheduling.volcano.sh/queues]
+{{- end }}
+
 {{- define "kubefold.clusterScoped" -}}
 [/namespaces, /nodes, /persistentvolumes, capsule.clastix.io/resourcepools, capsule.clastix.io/tenants,
- kueue.x-k8s.io/clusterqueues, kueue.x-k8s.io/cohorts, nfd.k8s-sigs.io/nodefeaturerules]
+ kueue.x-k8s.io/clusterqueues, kueue.x-k8s.io/cohorts, nfd.k8s-sigs.io/nodefeaturerules,
+ resource.k8s.io/resourceslices, scheduling.volcano.sh/queues]
 {{- end }}
 
 {{- /* Takes an entry of `resources` in a configuration file. */}}
@@ -84,6 +96,9 @@ rules:
 {{- $parts := splitn "." 2 . }}
 {{- $wide = append $wide (print ($parts._1 | default "") "/" $parts._0) }}
 {{- end }}
+{{- end }}
+{{- range .Values.presets }}
+{{- $wide = concat $wide (get (include "kubefold.resourcesByPreset" $ | fromYaml) .) }}
 {{- end }}
 {{- range $name, $text := .Values.config }}
 {{- range regexSplit `(?m)^---` $text -1 }}

@@ -1,9 +1,10 @@
 """Which fields an expression reads. It is run once in the abstract, on fields in the place of values."""
 
 from collections.abc import Iterable, Mapping
+from functools import reduce
 from typing import NamedTuple
 
-from streams.api.fields import EVERY, LIST, PLAIN, SHAPE, Field
+from streams.api.fields import EVERY, LIST, PLAIN, SHAPE, Field, parse_fields
 from streams.systems.custom.cel.syntax import Call, Constant, Literal, Loop, Name, Node, Select
 
 VARIABLES = ("object", "element")
@@ -14,6 +15,9 @@ _PASSING_THROUGH = frozenset({"dyn", "or", "orValue", "value", "optional.of"})
 _INDEXING = frozenset({"_[_]", "_[?_]", "_?._"})
 _OF_PLAIN_VALUES = frozenset(
     {"startsWith", "endsWith", "contains", "matches", "split", "lowerAscii", "upperAscii", "string", "int", "double"}
+)
+_READ_FOR_REQUESTS = parse_fields(
+    "{containers[].resources, initContainers[].{resources, restartPolicy}, overhead, resources}"
 )
 
 
@@ -75,6 +79,10 @@ class Analysis:
             return self._step(
                 values[0], last.value if isinstance(last, Constant) and type(last.value) is str else EVERY
             )
+        if function == "podRequests":
+            for steps in _READ_FOR_REQUESTS:
+                self._use(reduce(self._step, steps, values[0]))
+            return self._use(values[1])
         if function == "_?_:_":
             self._use(values[0])
             return _either(values[1:])

@@ -1,6 +1,7 @@
 """The functions that expressions can call. None of them reads a clock."""
 
 import operator
+from collections import Counter
 from collections.abc import Callable
 from functools import lru_cache
 from math import fsum
@@ -9,6 +10,7 @@ from typing import Any
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
 
+from streams.api.pod_requests import effective_requests
 from streams.api.quantity import Quantity
 from streams.systems.custom.cel.analysis import VARIABLES
 
@@ -39,6 +41,23 @@ def _sum(numbers: list[Any]) -> float:
     return sum(numbers) if all(type(each) is int for each in numbers) else fsum(numbers)
 
 
+def _pod_requests(spec: dict[str, Any], count: int) -> list[dict[str, Any]]:
+    containers = sum(map(_requests, spec.get("containers") or ()), Counter[str]())
+    inits = [(_requests(each), each.get("restartPolicy") == "Always") for each in spec.get("initContainers") or ()]
+    pod = effective_requests(containers, inits, _requests(spec), _nanos(spec.get("overhead") or {}))
+    return [{"resource": name, "amount": nanos * count / 10**9} for name, nanos in sorted(pod.items()) if count > 0]
+
+
+def _requests(owner: dict[str, Any]) -> Counter[str]:
+    """A limit stands in for a missing request."""
+    resources = owner.get("resources") or {}
+    return _nanos((resources.get("limits") or {}) | (resources.get("requests") or {}))
+
+
+def _nanos(quantities: dict[str, Any]) -> Counter[str]:
+    return Counter({name: Quantity(written).nano for name, written in quantities.items()})
+
+
 def _function(name: str, does: Callable[..., Any], gives: Any, *takes: list[Any]) -> Any:
     """A name that starts with a dot is called on its first argument."""
     member, name = name.startswith("."), name.removeprefix(".")
@@ -51,6 +70,7 @@ _FUNCTIONS = [
     _function("isQuantity", _is_quantity, cel.Type.BOOL, [_STRING]),
     _function(".asInteger", _as_integer, _INT, [_DOUBLE]),
     _function(".asApproximateFloat", float, _DOUBLE, [_DOUBLE]),
+    _function("podRequests", _pod_requests, _LIST, [_MAP, _INT]),
     _function(".sum", _sum, cel.Type.DYN, [_LIST]),
     # See `expression._in_order`.
     _function(".flatten", lambda entries, _: sorted(entries), _LIST, [_MAP, _INT]),
