@@ -9,6 +9,7 @@ import pytest
 from streams.local.kafka import Broker
 from tests.support import tools
 from tests.support.cluster import ControlPlane
+from tests.support.kafka import NO_SYNC
 from tests.support.pipeline import Pipeline
 from tests.support.process import Kubefold, free_port
 
@@ -19,7 +20,8 @@ def kafka(tmp_path_factory):
     if address := os.environ.get("KUBEFOLD_TEST_BROKER"):
         yield SimpleNamespace(address=address)
         return
-    with Broker(tmp_path_factory.mktemp("kafka"), port=free_port(), controller_port=free_port()) as broker:
+    directory = tmp_path_factory.mktemp("kafka")
+    with Broker(directory, port=free_port(), controller_port=free_port(), properties=NO_SYNC) as broker:
         yield broker
 
 

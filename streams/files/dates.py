@@ -159,8 +159,11 @@ def _contradiction(
 
 
 def _stands_alone(record: ObjectRecord, following: Iterable[Record], limit: int) -> bool:
-    """A creation is believed, since the API server dates it: a dump may hold old queues and one new job."""
-    return creation_of(head_of(record.object)) <= limit and not any(
+    """A creation is believed, since a dump may hold old queues and one new job; but not after the object's own past."""
+    head = head_of(record.object)
+    if limit < creation_of(head) <= min(dates_of(head), default=0) + SKEW_MS:
+        return False
+    return not any(
         other.time > limit and (other.kind, other.name) != (record.kind, record.name)
         for other in following
         if is_dated_by_object(other)

@@ -169,6 +169,11 @@ def test_one_wrong_date_in_a_dump_changes_no_total(write, ahead, as_of, total):
     assert hours(dump, as_of=as_of) == total
 
 
+def test_a_creation_after_the_objects_own_past_is_wrong(write):
+    odd = with_condition(workload("odd", at=200 * DAY), "QuotaReserved", False, at=HOUR)
+    assert hours(write("dump", listed(odd, running("a", HOUR), running("b", 3 * HOUR), *QUEUES))) == 2
+
+
 def test_a_new_job_among_old_queues_is_believed(write, caplog):
     assert hours(write("dump", listed(running("a", 200 * DAY), *QUEUES)), as_of=200 * DAY + HOUR) == 1
     assert records(write("dump", listed(running("a", 200 * DAY), *QUEUES)))[-1].time == START + 200 * DAY * 1000

@@ -30,6 +30,9 @@ EAGER_CLEANER = {
     "log.initial.task.delay.ms": "1000",
 }
 
+# No test cuts the power, and syncing each batch would slow them all.
+NO_SYNC = {"log.flush.interval.messages": str(1 << 62)}
+
 QUICK_FAILOVER = {
     "broker.session.timeout.ms": "3000",
     "replica.lag.time.max.ms": "5000",
@@ -68,7 +71,7 @@ class KafkaCluster:
             "min.insync.replicas": in_sync,
             "transaction.state.log.min.isr": in_sync,
         }
-        shared = EAGER_CLEANER | QUICK_FAILOVER | replication | (properties or {})
+        shared = NO_SYNC | EAGER_CLEANER | QUICK_FAILOVER | replication | (properties or {})
         cluster_id = new_cluster_id()
         self.brokers = [
             Broker(
