@@ -28,6 +28,7 @@ generate: .venv/.installed ## Rewrite schemas/ and docs/metrics.md from the code
 
 chaos: .venv/.installed ## Inject faults under load, and compare the numbers with a recount
 	$(BIN)/python -m tests.chaos $(ARGS)
+	$(BIN)/python -m tests.chaos.store
 
 bench: .venv/.installed-bench .venv/quix/.installed ## Measure speed against Faust, Quix Streams and kube-state-metrics
 	$(BIN)/python -m benchmarks $(ARGS)

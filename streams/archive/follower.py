@@ -17,6 +17,7 @@ from streams.clock import now_ms
 from streams.kafka.admin import MissingTopic
 from streams.kafka.connection import Connection, KafkaUnavailable
 from streams.kafka.events import KafkaLog
+from streams.kafka.reader import RecordsDeleted
 from streams.rules import Rules
 from streams.store.contents import Contents, opened
 from streams.store.draft import Draft
@@ -26,7 +27,7 @@ from streams.store.store import Overtaken, Store, StoreUnavailable
 
 log = logging.getLogger(__name__)
 
-PASSING_FAILURES = KafkaUnavailable, MissingTopic, StoreUnavailable, OSError
+PASSING_FAILURES = KafkaUnavailable, MissingTopic, RecordsDeleted, StoreUnavailable, OSError
 _DAY_MS = 86_400_000
 _TIDY_SECONDS = 3600
 _RETRY_SECONDS = 5
@@ -154,6 +155,7 @@ class Archiver:
             log.info("archiving to %s", self._store.url)
             while True:
                 began = time.time()
+                self._store.confirm(manifest)  # Another archiver may have stored more, and trimmed Kafka behind that.
                 catch_up(draft, self._connection, advance, saver.commit)
                 saver.commit()
                 self._telemetry.caught_up(began, manifest)

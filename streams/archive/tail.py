@@ -46,6 +46,8 @@ def unread(kafka: KafkaLog, stored: StoredLog, place: Place) -> Iterator[Batch]:
             f"{place.partition} were trimmed before the store had them: give `kubefold archive` the file that "
             "`trim` wrote, or use a new store"
         )
+    if position and position.offset == span.end:
+        return
     if position and is_intact(kafka, place, position):
         yield from _batches(kafka, place, position.offset)
     elif not partition.last:
