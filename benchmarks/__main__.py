@@ -19,7 +19,7 @@ from benchmarks.rows import commands, exporters, files, folds, million, workers
 from tests.support.process import ROOT
 
 _DEFAULT_ROWS = (
-    *(workers.worker, workers.scaling, workers.scraped, workers.workers),
+    *(workers.worker, workers.worker_memory, workers.scaling, workers.scraped, workers.workers),
     *(exporters.watch, exporters.scrape, exporters.memory),
     *(
         files.replay,

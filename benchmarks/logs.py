@@ -9,7 +9,8 @@ import orjson
 from msgspec.structs import replace
 
 from benchmarks.equality import recount
-from streams.local.simulation import Event, Kueue, Simulation
+from benchmarks.variety import VariedSimulation
+from streams.local.simulation import Event, Kueue
 from streams.local.simulation.engine import START
 from streams.local.simulation.watcher import SimulatedWatcher
 from streams.rules import Rules
@@ -35,7 +36,7 @@ SMALL_AND_LONG = SMALL._replace(events=LARGE.events)
 
 def in_full_swing(activity, seed):
     """A simulation in which objects are at every stage of their lives."""
-    simulation = Simulation([activity], seed=seed)
+    simulation = VariedSimulation([activity], seed=seed)
     deque(simulation.events(until=START + _WARM_UP_MS), maxlen=0)
     return simulation
 
@@ -76,7 +77,9 @@ class Log:
         def renamed(part):
             return [codec.encode(replace(codec.decode(each), cluster=cluster)) for each in part]
 
-        return Log(renamed(self.listed), renamed(self.backlog))
+        log = Log(renamed(self.listed), renamed(self.backlog))
+        log.expected = self.expected
+        return log
 
 
 def _marked(made):

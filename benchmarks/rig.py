@@ -49,6 +49,11 @@ class Rig:
             self._logs[size] = Log.of_kueue(size, self.seed)
         return self._logs[size]
 
+    def clusters(self, size, number):
+        """The same log under the names of several clusters, each in a partition of its own."""
+        names = {place_of("kueue", name).partition: name for name in (f"cluster-{each}" for each in range(100))}
+        return {name: self.log(size).of_cluster(name) for name in list(names.values())[:number]}
+
     def command(self, *args, times=1):
         return meter.run([sys.executable, "-m", "streams", *args], self.output, self.environment, times)
 

@@ -39,13 +39,17 @@ class Kafka:
 
 def install_kafka(version: str = KAFKA_VERSION) -> Kafka:
     """Install Java and Kafka, unless they are in the cache already."""
-    prefix = conda_prefix(*_JAVA_PACKAGES)
-    home = install_once(f"kafka-{version}", lambda home: _fetch_jars(prefix, home, version))
-    return Kafka(prefix / "bin/java", home)
+    java = java_prefix() / "bin/java"
+    return Kafka(java, install_once(f"kafka-{version}", lambda home: fetch_jars(_RESOURCES / "pom.xml", home, version)))
 
 
-def _fetch_jars(prefix: Path, home: Path, version: str) -> None:
-    work = home / "maven"
+def java_prefix() -> Path:
+    return conda_prefix(*_JAVA_PACKAGES)
+
+
+def fetch_jars(pom: Path, home: Path, version: str = KAFKA_VERSION) -> None:
+    """Copy what `pom` depends on into `home`/libs."""
+    prefix, work = java_prefix(), home / "maven"
     work.mkdir()
     log = home / "install.log"
     trust_store = work / "trust-store"
@@ -60,7 +64,7 @@ def _fetch_jars(prefix: Path, home: Path, version: str) -> None:
         prefix / "bin/mvn",
         "--batch-mode",
         "--strict-checksums",
-        f"--file={shutil.copy(_RESOURCES / 'pom.xml', work)}",
+        f"--file={shutil.copy(pom, work)}",
         f"-Djavax.net.ssl.trustStore={trust_store}",
         "-Djavax.net.ssl.trustStorePassword=changeit",
         f"-Dmaven.repo.local={work / 'repository'}",
