@@ -11,13 +11,15 @@ from streams.exposition.section import Section
 from streams.exposition.series import Amount, Family, Form, Pairs, Patch, patches
 from streams.exposition.tables import Export, Table, families
 from streams.fold.shard import Shard
-from streams.fold.state import State, shard_changes
-from streams.history.coverage import FOREVER, PATIENCE_MS, Coverage
+from streams.fold.state import shard_changes
+from streams.history.coverage import Coverage
 from streams.history.field_coverage import late_metrics
 from streams.history.samples import Guest, Samples
 from streams.history.timeline import before_snapshot, before_start, timestamp
 from streams.sequence.log_time import LogTime
 from streams.sequence.records import Malformed, Record
+from streams.tables.coverage import PATIENCE_MS
+from streams.tables.groups import FOREVER
 
 _Key = tuple[Family, Guest, str]  # of a section
 _OpenSpans = dict[Labels, tuple[Form, Amount, int]]
@@ -52,7 +54,7 @@ class Backfill:
         self, systems: Mapping[str, System], steps: Steps, labels: Pairs, export: Export, samples: Samples
     ) -> None:
         self._steps, self._labels, self._export, self._samples = steps, labels, export, samples
-        self._coverage = Coverage(State(systems))
+        self._coverage = Coverage(systems)
         self._samplers: dict[tuple[str, str], _Sampler] = {}
         self._withheld: set[str] = set()
 

@@ -1,44 +1,33 @@
-"""Which times the log can speak for."""
+"""Which times the log can speak for, while it is being folded. The rules are those of the table `gaps`."""
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
 
-from streams.fold.shard import Shard
+from streams.api.system import System
+from streams.fold.shard import Observer, Shard
 from streams.fold.state import State
-from streams.history.text import in_cluster
-from streams.history.timeline import timestamp
-from streams.sequence.records import Heartbeat, ListEnd, Malformed, Record, Snapshot, Source
-
-# A stream is confirmed as current at least once a minute, so one that is not for this long has an outage.
-PATIENCE_MS = 120_000
-FOREVER = 1 << 62
+from streams.history.window import gap_text
+from streams.sequence.changes import Change, Gap
+from streams.sequence.records import Malformed, Record, Snapshot
+from streams.tables.coverage import Reach
+from streams.tables.rows import GapRow
 
 
-class Hole(NamedTuple):
-    """A time in which the log did not follow a stream, or with `kind` "" any stream of a system."""
-
-    system: str
-    cluster: str
-    kind: str
-    since: int
-    until: int
-    cause: str
-    caught_up: bool = False  # the watch resumed where it had stopped: changes came late, but none is missing
-
-    def __str__(self) -> str:
-        until = "on" if self.until == FOREVER else f"to {timestamp(self.until)}"
-        return f"from {timestamp(self.since)} {until}, {self.cause}{in_cluster(self.cluster)}"
-
-
-class Coverage:
-    def __init__(self, state: State) -> None:
-        self.state = state
+class Coverage(Observer):
+    def __init__(self, systems: Mapping[str, System]) -> None:
+        self.state = State(systems, self)
         self.starts: dict[Shard, int] = {}
         self.trimmed: set[Shard] = set()  # those that start with a snapshot
-        self._holes: list[Hole] = []
+        self._reaches: dict[Shard, Reach] = {}
+        self._gaps: list[GapRow] = []
 
     def fold(self, records: Iterable[Record]) -> None:
         self.state.fold(self._following(records))
+
+    def sequenced(self, shard: Shard, item: Change | Gap) -> None:
+        if isinstance(item, Gap):
+            self._gaps.append(self._reaches[shard].gap(item))
+        elif item.type != "UNWATCHED":
+            self._reaches[shard].hear(item)
 
     @property
     def start(self) -> int:
@@ -48,50 +37,23 @@ class Coverage:
     def end(self) -> int:
         return max((shard.now for shard in self.starts), default=0)
 
-    def holes(self, since: int, until: int) -> list[Hole]:
-        """Those that reach into a window, earliest first."""
-        holes = list(self._holes)
-        for shard, start in self.starts.items():
-            for source in shard.sequencer.sources.values():
-                if source.state != "absent" and source.current + PATIENCE_MS < min(until, self.end):
-                    state = "" if source.state == "watching" else f": {source.state}"
-                    holes.append(_hole(shard, source, source.current or start, FOREVER, f"were not watched{state}"))
-        return sorted((hole for hole in holes if hole.since < until and hole.until > since), key=lambda h: h.since)
+    def holes(self, since: int, until: int) -> list[str]:
+        """Gaps and delays that reach into a window, earliest first."""
+        lasting = [gap for reach in self._reaches.values() for gap in reach.outages(min(until, self.end))]
+        ended = [gap for gap in self._gaps if gap.since < until and (gap.until or 0) > since]
+        return [gap_text(gap) for gap in sorted([*ended, *lasting], key=lambda gap: gap.since)]
 
     def _following(self, records: Iterable[Record]) -> Iterator[Record]:
         """By the time that this is resumed, the record that it gave has been folded."""
-        state, starts = self.state, self.starts
         for record in records:
-            kind = type(record)
-            if kind is Malformed:
+            if type(record) is Malformed:
                 continue
-            shard = state.shards.get((record.system, record.cluster)) or state.shard(record.system, record.cluster)
-            if not starts.get(shard):
-                starts[shard] = record.time
-                if kind is Snapshot:
+            shard = self.state.shard(record.system, record.cluster)
+            if not self.starts.get(shard):
+                self.starts[shard] = record.time
+                self._reaches.setdefault(shard, Reach(record.cluster, record.system))
+                if type(record) is Snapshot:
                     self.trimmed.add(shard)
-            elif kind is Snapshot and record.time > shard.now:
-                cause = f"the records of {record.system} were trimmed, and no archive has them"
-                self._holes.append(Hole(record.system, record.cluster, "", shard.now, record.time, cause))
-            if kind is not Heartbeat and kind is not ListEnd:
-                yield record
-                continue
-            before = [
-                (source, source.gaps, source.current, source.state) for source in shard.sequencer.sources.values()
-            ]
             yield record
-            for source, gaps, current, was in before:
-                self._compare(shard, source, gaps, current, was)
-
-    def _compare(self, shard: Shard, source: Source, gaps: int, current: int, was: str) -> None:
-        now, since = shard.now, current or self.starts[shard]
-        if source.gaps > gaps:
-            self._holes.append(_hole(shard, source, since, now, "had to be listed again: changes may be missing"))
-        elif source.current > since + PATIENCE_MS and was != "absent":
-            cause = "were not watched, and their changes came later" if current else "were not yet watched"
-            self._holes.append(_hole(shard, source, since, now, cause)._replace(caught_up=bool(current)))
-
-
-def _hole(shard: Shard, source: Source, since: int, until: int, cause: str) -> Hole:
-    scope = f" in {source.scope}" if source.scope else ""
-    return Hole(shard.system.name, shard.cluster, source.kind, since, until, f"{source.resource}{scope} {cause}")
+            rows = self._reaches[shard].advance(record, shard.now, shard.sequencer.sources)
+            self._gaps += [row for row in rows if isinstance(row, GapRow)]

@@ -8,12 +8,14 @@ from streams.history.question import Question, Sql
 from streams.history.text import in_cluster
 from streams.tables.coverage import PATIENCE_MS
 from streams.tables.groups import FOREVER
+from streams.tables.rows import GapRow
 
 _MOST_GAPS = 20
 _CAUSES = {
     "relisted": "had to be listed again: changes may be missing",
     "unstarted": "were not yet watched",
     "resumed": "were not watched, and their changes came later",
+    "quiet": "were not watched",
     "silent": "were not watched",
 }
 
@@ -115,25 +117,17 @@ class Window:
         """Those that reach into the window, earliest first."""
         sql, namespace = self._sql, self._question.namespace
         rows = sql.rows(f"""
-            SELECT cluster, resource, scope, cause, epoch_ms(since), epoch_ms(until), count(*) OVER ()
+            SELECT cluster, system, kind, resource, scope, cause, epoch_ms(since), epoch_ms(until), count(*) OVER ()
             FROM ({self.in_clusters(table)})
             WHERE system = {sql.parameter(self._system)} AND list_contains({sql.parameter(["", *kinds])}, kind)
-                AND (scope = '' OR {sql.parameter(namespace)} IN ('', scope))
+                AND cause <> 'quiet' AND (scope = '' OR {sql.parameter(namespace)} IN ('', scope))
                 AND epoch_ms(since) + if(until IS NULL, {PATIENCE_MS}, 0) < {self.until}
                 AND coalesce(epoch_ms(until), {FOREVER}) > window_lo
             ORDER BY since, cluster, resource, scope LIMIT {_MOST_GAPS}""")
-        found = [self._gap(*row[:-1]) for row in rows]
+        found = [gap_text(GapRow(*row[:-1])) for row in rows]
         if rows and rows[0][-1] > len(rows):
             found.append(f"and {rows[0][-1] - len(rows):,} more times, which the table {table} has")
         return found
-
-    def _gap(self, cluster: str, resource: str, scope: str, cause: str, since: int, until: int | None) -> str:
-        if cause == "trimmed":
-            what = f"the records of {self._system} were trimmed, and no archive has them"
-        else:
-            what = f"{resource}{f' in {scope}' if scope else ''} {_CAUSES.get(cause, f'were not watched: {cause}')}"
-        end = "on" if until is None else f"to {timestamp(until)}"
-        return f"from {timestamp(since)} {end}, {what}{in_cluster(cluster)}"
 
     def dump_notes(self, plural: str) -> Iterator[str]:
         if any(life.origin == "dump" for life in self.lives):
@@ -142,6 +136,16 @@ class Window:
     def undated_ends(self) -> list[Life]:
         """Files whose end is only a guess, and lies within the window."""
         return [life for life in self.lives if life.state == "undated" and self.lo(life) <= life.until < self.until]
+
+
+def gap_text(gap: GapRow) -> str:
+    if gap.cause == "trimmed":
+        what = f"the records of {gap.system} were trimmed, and no archive has them"
+    else:
+        cause = _CAUSES.get(gap.cause, f"were not watched: {gap.cause}")
+        what = f"{gap.resource} in {gap.scope} {cause}" if gap.scope else f"{gap.resource} {cause}"
+    end = "on" if gap.until is None else f"to {timestamp(gap.until)}"
+    return f"from {timestamp(gap.since)} {end}, {what}{in_cluster(gap.cluster)}"
 
 
 def _lives(sql: Sql) -> list[Life]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from streams.sequence.changes import ENDS, Change, Gap
 from streams.sequence.records import Record
@@ -13,10 +13,15 @@ from streams.systems.capsule.tenants import TENANT
 from streams.systems.kueue.kinds import CLUSTER_QUEUE, COHORT, LOCAL_QUEUE
 from streams.tables import spans
 from streams.tables.coverage import Reach, Sources, kind_name
+from streams.tables.objects import view_of
 from streams.tables.pods import Pods
 from streams.tables.rows import ChangeRow, Holding, NamespaceRow, Quota, Row, TenantRow
 from streams.tables.spans import Spans
 from streams.tables.workloads import Workloads
+
+
+class _Spec(Struct):
+    spec: Raw = Raw()
 
 
 class _State(Struct):
@@ -45,6 +50,7 @@ class Builder:
 
     def _use(self, state: _State) -> None:
         self._state = state
+        self._specs: dict[tuple[str, str], bytes] = {}  # of queues, by kind and name; only a cache
         self._spans: dict[str, list[tuple[Spans[Any], Callable[[Change], dict[str, Any]]]]] = {
             "Namespace": [(state.namespaces, spans.namespace_labels)]
         }
@@ -66,8 +72,8 @@ class Builder:
         if change.type == "UNWATCHED":
             self._drop(change, state.reach.heard, deleted=False)
             return
-        state.reach.heard = change.time
-        if change.type != "VANISHED" and not change.emptied:
+        state.reach.hear(change)
+        if change.type != "VANISHED" and not change.emptied and self._may_differ(change):
             self._put(change)
         if change.type in ENDS:
             self._drop(change, change.time, deleted=True)
@@ -101,6 +107,14 @@ class Builder:
         builder._use(msgspec.json.decode(saved, type=_State))
         return builder
 
+    def _may_differ(self, change: Change) -> bool:
+        """A queue's status changes with each of its Workloads, and the tables want only its spec."""
+        if change.kind not in _QUEUES:
+            return True
+        spec, key = bytes(view_of(change, _Spec).spec), (change.kind, change.name)
+        was, self._specs[key] = self._specs.get(key), spec
+        return was != spec
+
     def _put(self, change: Change) -> None:
         state, which = self._state, (change.system, change.kind)
         if which == _WORKLOADS:
@@ -114,6 +128,7 @@ class Builder:
 
     def _drop(self, change: Change, time: int, *, deleted: bool) -> None:
         state, which = self._state, (change.system, change.kind)
+        self._specs.pop((change.kind, change.name), None)
         if which == _WORKLOADS:
             state.workloads.drop(change.name, time, self._final, deleted=deleted)
         elif which == _LOCAL_QUEUES:
@@ -126,6 +141,7 @@ class Builder:
 
 _WORKLOADS = "kueue", kueue.WORKLOAD.id
 _LOCAL_QUEUES = "kueue", LOCAL_QUEUE.id
+_QUEUES = frozenset(kind.id for kind in (CLUSTER_QUEUE, LOCAL_QUEUE, COHORT))
 _PODS = "scheduler", scheduler.POD.id
 
 

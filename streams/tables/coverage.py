@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from streams.sequence import records
-from streams.sequence.changes import Gap
+from streams.sequence.changes import Change, Gap
 from streams.sequence.records import Record, Source
 from streams.tables.rows import Coverage, Delay, GapRow, Row
 
@@ -28,6 +28,7 @@ class _Stream(Struct, array_like=True):
     scope: str
     state: str
     current: int
+    had_backlog: bool = False  # since `current`, changes have come that were not seen as they happened
 
 
 class Reach(Struct):
@@ -36,6 +37,13 @@ class Reach(Struct):
     span: Coverage | None = None
     heard: int = 0  # the latest time at which the cluster itself is known to have answered
     streams: dict[str, _Stream] = {}  # by kind and scope
+
+    def hear(self, change: Change) -> None:
+        self.heard = change.time
+        if self.streams and not change.live:
+            for scope in "", change.name.partition("/")[0]:
+                if stream := self.streams.get(f"{change.kind} {scope}"):
+                    stream.had_backlog = True
 
     def gap(self, gap: Gap) -> GapRow:
         self.streams[f"{gap.kind} {gap.scope}"] = stream = _Stream(gap.kind, gap.resource, gap.scope, "", gap.until)
@@ -47,7 +55,7 @@ class Reach(Struct):
             # A cluster is often retired long after it went silent. Its life ended when it was last heard.
             if span:
                 until = max(span.since, self.heard)
-                yield from (replace(gap, until=until) for gap in self._outages(until))
+                yield from (replace(gap, until=until) for gap in self.outages(until))
                 yield replace(span, state="retired", until=until)
             self.span, self.streams = None, {}
             return
@@ -65,7 +73,7 @@ class Reach(Struct):
     def open_rows(self) -> Iterator[Row]:
         if self.span:
             yield replace(self.span)
-            yield from self._outages(self.span.until)
+            yield from self.outages(self.span.until)
 
     def _compare(self, sources: Sources, span: Coverage, *, may_have_resumed: bool) -> Iterator[Row]:
         before, self.streams = self.streams, {}
@@ -76,13 +84,18 @@ class Reach(Struct):
             current = was.current if was else 0
             stream = _Stream(source.kind, source.resource, source.scope, source.state, max(source.current, current))
             self.streams[key] = stream
+            if was and source.current <= current:
+                stream.had_backlog = was.had_backlog
             is_late = source.current > (current or span.since) + PATIENCE_MS
             if is_late and may_have_resumed and not (was and was.state == "absent"):
-                row, cause = (Delay, "resumed") if current else (GapRow, "unstarted")
-                yield self._row(row, stream, cause, current, span.until)
+                if was and current:
+                    yield self._row(Delay, stream, "resumed" if was.had_backlog else "quiet", current, span.until)
+                else:
+                    yield self._row(GapRow, stream, "unstarted", current, span.until)
         self.heard = max(self.heard, max((each.current for each in sources.values()), default=span.until))
 
-    def _outages(self, now: int) -> Iterator[GapRow]:
+    def outages(self, now: int) -> Iterator[GapRow]:
+        """The gaps that have not ended."""
         for stream in self.streams.values():
             row = self._row(GapRow, stream, "silent" if stream.state == "watching" else stream.state, stream.current)
             if stream.state != "absent" and row.since + PATIENCE_MS < now:

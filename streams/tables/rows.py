@@ -192,7 +192,10 @@ class GapRow(Row):
 
 
 class Delay(GapRow):
-    """Spans after which a watch resumed where it had stopped: nothing is missing. It has the columns of `gaps`."""
+    """One row for each span after which a watch went on where it had stopped, so that nothing is missing.
+
+    It has the columns of `gaps`. The cause is `resumed` if changes came late, and `quiet` if none did.
+    """
 
 
 class Unseen(Row):

@@ -26,7 +26,7 @@ class Table:
 
     @property
     def description(self) -> str:
-        return self.row.__doc__ or ""
+        return " ".join((self.row.__doc__ or "").split())
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:

@@ -34,6 +34,7 @@ class Track(Struct, array_like=True, gc=False):
     reservation: tuple[str, int | None] | None = None  # the latest one's ClusterQueue and own time
     released: int = 0  # when it last gave quota back
     runs: int = 0  # how many reservations have ended
+    finished: bool = False  # Kueue never takes that back
     let_go: int | None = None  # since when the log follows it no further
 
 
@@ -48,7 +49,10 @@ class Workloads(Struct):
         self.cluster_queues[change.name] = facts_of(change, LOCAL_QUEUE)[1].cluster_queue
 
     def put(self, change: Change, out: list[Row]) -> None:
-        version, track = Version(change), self.tracks.get(change.name)
+        track = self.tracks.get(change.name)
+        if track and track.finished and track.let_go is None:
+            return
+        version = Version(change)
         if track and track.let_go is not None and track.attempt.uid != change.uid:
             out += self._open_rows(track)
             self.names.pop(track.attempt.uid, None)
@@ -66,7 +70,7 @@ class Workloads(Struct):
         if track.attempt.ended_at is None:
             _note_unseen_runs(track, version, out)
             self._continue(track, version, out)
-        track.seen = change.time
+        track.seen, track.finished = change.time, version.facts.stage.finished
 
     def drop(self, name: str, time: int, out: list[Row], *, deleted: bool) -> None:
         if not (track := self.tracks.get(name)):

@@ -5,12 +5,13 @@ from collections import Counter
 from itertools import pairwise
 
 import pytest
+from msgspec.structs import replace
 
 from streams.history.usage import UsageQuestion, usage
 from streams.sequence.records import Added, Modified
 from tests.support.capsule import pool
 from tests.support.cluster import ControlPlane
-from tests.support.folding import added, deleted, modified, seen
+from tests.support.folding import START, added, deleted, modified, seen
 from tests.support.kueue import (
     GROUP,
     admit,
@@ -161,6 +162,13 @@ def test_only_a_window_with_a_gap_or_outside_the_log_has_findings(ending, since,
     answer = report(watched(ending), since=since, until=until)
     assert sum(row["hours"] for row in answer.rows) == charged
     assert [finding in each for each in answer.findings] == ([True] if finding else [])
+
+
+@pytest.mark.parametrize(("live", "notes"), [(0, 1), (START, 0)])
+def test_a_pause_in_the_heartbeats_is_noted_only_if_changes_came_late(live, notes):
+    watcher = WorkloadWatcher()
+    records = [*watcher.list([]), replace(watcher.event(Added, RUNNING, H), live=live), *watcher.heartbeats(H, H)]
+    assert ["their changes came later" in note for note in report(records).notes] == [True] * notes
 
 
 def test_a_report_with_findings_is_printed_and_exits_1(kubefold, tmp_path):
