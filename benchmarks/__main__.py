@@ -15,7 +15,7 @@ import click
 from benchmarks import report
 from benchmarks.logs import LARGE, SMALL
 from benchmarks.rig import Rig
-from benchmarks.rows import commands, exporters, files, folds, million, workers
+from benchmarks.rows import batch, commands, exporters, files, folds, million, workers
 from tests.support.process import ROOT
 
 _DEFAULT_ROWS = (
@@ -29,6 +29,8 @@ _DEFAULT_ROWS = (
         folds.systems,
         commands.start_up,
         commands.commands,
+        batch.release,
+        batch.cores,
     ),
 )
 ROWS = {row.__name__.replace("_", "-"): row for row in (*_DEFAULT_ROWS, million.million)}

@@ -4,6 +4,7 @@ Workloads are written straight to etcd. The API server lists them and sends thei
 other's, and two cores could not take its writes at the rates and sizes that are wanted here.
 """
 
+import re
 from base64 import b64encode
 from contextlib import contextmanager
 from itertools import islice
@@ -124,5 +125,6 @@ def kube_state_metrics(rig, cluster):
     process = Process(command, rig.directory / f"{rig.unique('kube-state-metrics')}.log")
     try:
         yield Exporter(f"http://127.0.0.1:{port}", {"all": process.pid})
+        assert not (errors := re.findall(r"(?m)^E\d{4} .*", process.log())), errors[0]
     finally:
         process.kill()

@@ -4,6 +4,7 @@ spec:
   resources:
     - groupVersionKind: {group: kueue.x-k8s.io, version: v1beta2, kind: Workload}
       metricNamePrefix: workload
+      errorLogV: 10  # Or kube-state-metrics spends CPU on a line for each Workload that has no conditions yet.
       labelsFromPath:
         namespace: [metadata, namespace]
         name: [metadata, name]

@@ -28,15 +28,16 @@ from streams.api.labels import label_pairs
 PEER = "kube-state-metrics"
 _NO_PEER = f"{PEER}: needs --kube-state-metrics"
 _RATES = (100, 500)  # events a second
+_TARGETS = {100: 0.9, 500: 0.4}
 _SECONDS = 15
 _SERIES = 100_000
 
 
 def watch(rig):
-    """Watcher plus worker CPU per watch event, and the time from an API write to /metrics
+    """Watcher, broker and worker CPU per watch event, and the time from an API write to /metrics
 
-    Both exporters watch the same events at the same time, and are not scraped meanwhile. kube-state-metrics also
-    logs a line for each Workload that has no conditions yet. The delay runs from just before a write to the end of
+    Both exporters watch the same events at the same time, and are not scraped meanwhile. The broker is the
+    private one, which syncs each batch to disk. The delay runs from just before a write to the end of
     the first scrape that shows it, with one scrape after another. At the higher rate there are at least as many
     events as objects, so that the CPU includes its due share of checkpoints.
     """
@@ -69,9 +70,10 @@ def _cpu_per_event(rig, size, cluster, ours, theirs, events, rate):
     micros = {part: 1e6 * (cpu - before[part]) / len(played) for part, cpu in used().items()}
     await_equal(ours, theirs)
     what = f"{size}, {reached:.0f} events/s"
-    yield Result(what, micros["watcher"] + micros["worker"], "µs", PEER, micros["all"], 0.5)
+    own = micros["watcher"] + micros["worker"]
+    yield Result(what, own + micros["broker"], "µs", PEER, micros["all"], _TARGETS[rate])
+    yield Result(f"{what}: without the broker", own, "µs", PEER, micros["all"], 0.5)
     yield Result(f"{what}: the watcher's part", micros["watcher"], "µs")
-    yield Result(f"{what}: the broker, apart", micros["broker"], "µs")
 
 
 def _delays(size, cluster, ours, probe, events):
@@ -176,11 +178,12 @@ def memory(rig):
     Both start with one object and watch as the rest are created, so no list leaves its garbage behind.
     """
     if not rig.kube_state_metrics:
-        yield Result("Worker", None, against=_NO_PEER)
+        yield Result("Watcher and worker", None, against=_NO_PEER)
         return
     workloads, few = workload_activity(LARGE, rig.seed)[0], 10_000
     workloads += [_renamed(each) for each in workloads]
     random.Random(rig.seed).shuffle(workloads)
+    broker = {"broker": rig.broker.pid}
 
     def resident(start, number):
         for each in workloads[start:number]:
@@ -189,7 +192,7 @@ def memory(rig):
             exporter.await_workloads(number)
         await_equal(ours, theirs)
         sleep(5)
-        return {part: meter.resident(pid) for part, pid in (ours.pids | theirs.pids).items()}
+        return {part: meter.resident(pid) for part, pid in (ours.pids | theirs.pids | broker).items()}
 
     with Cluster(rig) as cluster:
         cluster.serve(workloads[:1])
@@ -197,10 +200,12 @@ def memory(rig):
             resident(1, 1)
             before, after = resident(1, few), resident(few, len(workloads))
     added = {part: (after[part] - before[part]) / (len(workloads) - few) for part in after}
-    yield Result("Worker", added["worker"], "bytes", PEER, added["all"], 0.5)
-    yield Result("Watcher", added["watcher"], "bytes")
-    yield Result("Worker, in all, at 10,000", before["worker"] / 2**20, "MiB", PEER, before["all"] / 2**20)
-    yield Result("Worker, in all, at 100,000", after["worker"] / 2**20, "MiB", PEER, after["all"] / 2**20)
+    yield Result("Watcher and worker", added["watcher"] + added["worker"], "bytes", PEER, added["all"], 0.35)
+    yield Result("The watcher's part", added["watcher"], "bytes")
+    for number, used in (few, before), (len(workloads), after):
+        own = (used["watcher"] + used["worker"]) / 2**20
+        yield Result(f"Watcher and worker in all, at {number:,}", own, "MiB", PEER, used["all"] / 2**20)
+    yield Result("The broker besides, after the rows before this", after["broker"] / 2**20, "MiB")
 
 
 def _renamed(workload):

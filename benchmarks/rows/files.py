@@ -24,6 +24,16 @@ def export_file(rig, size):
     return path
 
 
+@cache
+def watch_file(rig, size):
+    """What `kubectl get --watch` would write, and the series that it must give."""
+    live, later = kueue_activity(size, rig.seed)
+    events, path = live + later[: size.events], rig.directory / f"{rig.unique('watch')}.jsonl"
+    with path.open("wb") as file:
+        file.writelines(event.line for event in events)
+    return path, recount(map(_as_record, events))
+
+
 def end_of(log):
     return datetime.fromtimestamp(orjson.loads(log.backlog[-1])["time"] // 1000 + 1, UTC).isoformat()
 
@@ -31,12 +41,7 @@ def end_of(log):
 def replay(rig):
     """`replay FILE`, all built-in metrics: CPU per line"""
     for size in rig.sizes:
-        live, later = kueue_activity(size, rig.seed)
-        events = live + later[: size.events]
-        path = rig.directory / "watch.jsonl"
-        with path.open("wb") as file:
-            file.writelines(event.line for event in events)
-        yield _against_parsing(rig, f"{size}, from `kubectl get --watch`", path, recount(map(_as_record, events)))
+        yield _against_parsing(rig, f"{size}, from `kubectl get --watch`", *watch_file(rig, size))
         yield _against_parsing(rig, f"{size}, from `export`", export_file(rig, size), rig.log(size).expected)
 
 
@@ -53,7 +58,7 @@ def _against_parsing(rig, what, path, expected):
     )
     with path.open("rb") as file:
         lines = sum(1 for _ in file)
-    return Result(what, 1e6 * ours / lines, "µs", "orjson.loads", 1e6 * (whole - empty) / lines, 3)
+    return Result(what, 1e6 * ours / lines, "µs", "orjson.loads", 1e6 * (whole - empty) / lines)
 
 
 def _cpu(rig, command, path, *options):

@@ -48,7 +48,8 @@ def million(rig):
             deployment.await_served(worker)
             restarts.append(perf_counter() - began)
             assert eventually(worker.metrics, PATIENCE_SECONDS) == served, "a restart changed what is served"
-        yield Result("Restart, after those events too", restarts[1], "s", "after the list", restarts[0])
+        yield Result("Restart, after those events too", restarts[1], "s", target=10)
+        yield Result("Restart, after the list alone", restarts[0], "s", target=10)
         require_equal("kubefold", compared(worker.series()), {name: _COPIES * n for name, n in log.expected.items()})
 
         sleep(10)
