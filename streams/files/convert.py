@@ -28,7 +28,7 @@ _starts_as_record = re.compile(rb'\{"type":"[A-Z_]+","v":').match
 
 
 class _Document(msgspec.Struct, rename="camel", gc=False):
-    """Any object may have fields of these names, of any type."""
+    """Enough of a document to tell what it is. Nothing is typed, since any object may have fields of these names."""
 
     type: Any = None
     object: Raw = _ABSENT
@@ -191,7 +191,7 @@ class Converter:
 
 
 def _check_limits(body: Raw) -> None:
-    """The codec has the limits. Most objects are too small, and have too few brackets, to need asking."""
+    """The codec checks size and nesting, which is slow. Most objects are plainly within both limits."""
     text = bytes(body)
     # For a rare byte, `replace` is quicker than `count`.
     brackets = len(text) - len(text.replace(b"{", b"").replace(b"[", b""))

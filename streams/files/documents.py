@@ -52,7 +52,7 @@ def too_large(line: int) -> Fault:
 
 
 def json_documents(lines: Iterable[bytes], read: Callable[[bytes], T]) -> Iterator[T]:
-    """What `read` makes of each document. It raises ValueError, as msgspec does if given anything else."""
+    """What `read` makes of each document. It must raise msgspec's DecodeError for text that is not one document."""
     numbered = enumerate(lines, 1)
     for number, line in numbered:
         if len(line) > MAX_DOCUMENT_BYTES:
@@ -80,7 +80,7 @@ def _located(error: ValueError, start: int, text: bytes) -> Fault:
 
 
 def _gather(start: int, first: bytes, rest: Iterator[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:
-    """The documents that begin on a line which is not exactly one, with the lines on which they start."""
+    """For a line that holds part of a document, or several: each whole document, with its first line."""
     text = bytearray(first)
     indent = first[: len(first) - len(first.lstrip())]
     inner = (indent + b" ", indent + b"\t")
@@ -90,7 +90,7 @@ def _gather(start: int, first: bytes, rest: Iterator[tuple[int, bytes]]) -> Iter
             text += line
             if len(text) > MAX_DOCUMENT_BYTES:
                 raise too_large(start)
-            # In JSON without indentation any line may be the last: `wasted` keeps the tries linear.
+            # In JSON without indentation any line may be the last: the limit on `wasted` keeps the cost linear.
             if not line.startswith(inner) and line.rstrip().endswith((b"}", b"]")) and wasted < 4 * len(text):
                 if (found := _parse(start, text)) is not None:
                     break
@@ -115,7 +115,7 @@ def _gather(start: int, first: bytes, rest: Iterator[tuple[int, bytes]]) -> Iter
 
 
 def _parse(start: int, text: bytearray) -> list[bytes] | None:
-    """The last document first. None if the text stops inside one."""
+    """The documents in reverse order, or None if the text stops inside one."""
     end = len(text)
     while end and text[end - 1] in b" \t\r\n":
         end -= 1

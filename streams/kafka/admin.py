@@ -77,7 +77,7 @@ class Admin:
                 )
 
     def require_group_access(self) -> None:
-        """Without it Faust waits, in silence, for partitions that never come."""
+        """Without access to its consumer group, Faust would wait for ever and say nothing."""
         try:
             self._client.describe_groups([f"{self._layout.group_prefix}probe"])
         except KafkaError as error:  # Any other failure passes: a broker checks the ACLs first.
