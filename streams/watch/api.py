@@ -43,6 +43,7 @@ class Watch:
 
     def __init__(self, response: urllib3.BaseHTTPResponse) -> None:
         self._response = response
+        self._interrupted = threading.Event()
 
     def lines(self) -> Iterator[list[bytes]]:
         """Whole lines, as they arrive. One that is cut short is dropped: the next watch brings it again."""
@@ -58,12 +59,13 @@ class Watch:
                     unfinished = [rest] if rest else []
                     yield lines
                     if ran_dry:
-                        time.sleep(_GATHER_SECONDS if gathered < _GATHER_BYTES else 0)
+                        self._interrupted.wait(_GATHER_SECONDS if gathered < _GATHER_BYTES else 0)
                         gathered = 0
                     asked = time.monotonic()
 
     def interrupt(self) -> None:
         """From another thread."""
+        self._interrupted.set()
         with suppress(OSError, RuntimeError, ValueError):  # It has just ended.
             self._response.shutdown()
 

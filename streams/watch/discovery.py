@@ -42,6 +42,7 @@ class Served:
     kind: AnyKind
     resource: Resource
     needed: bool = True  # False while the kind that it requires is missing
+    optional: bool = False  # It is no fault if the watcher may not read it.
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,9 @@ def resolve(system: System, catalogue: Catalogue) -> dict[str, Served | Missing]
     for resource in (each for group in groups_of(system) for each in catalogue[group] or ()):
         if kind := system.match(resource.group, resource.version, resource.kind):
             needed = not kind.requires or bool(_versions(kind.requires, catalogue))
-            candidates.setdefault(kind.id, []).append(Served(kind, resource, needed))
+            # Every number is right without Namespaces, unless configured metrics read them.
+            optional = kind.id == "Namespace" and not any(guest.host.id == kind.id for guest in system.guests)
+            candidates.setdefault(kind.id, []).append(Served(kind, resource, needed, optional))
     found: dict[str, Served | Missing] = {kind.id: _why_missing(kind, catalogue) for kind in system.kinds}
     return found | {kind_id: min(served, key=_rank) for kind_id, served in candidates.items()}
 

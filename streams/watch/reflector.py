@@ -27,8 +27,6 @@ _FORBIDDEN_PAUSE_SECONDS = 15  # Each refusal is a line in the audit log.
 _UNCONFIRMED_PAUSE_SECONDS = 300  # Here a refusal is the rule: there is one for each kind that is not installed.
 _DRAINED_SECONDS = 1  # A server sends its backlog at once, so a watch that is silent for this long has none.
 _UNNEEDED = Missing("absent", "it is needed only once its system's CRDs are installed")
-# Every number is right without the built-in systems' Namespaces, so it is no fault if a watcher may not read them.
-_OPTIONAL_KIND = "Namespace"
 _NOT_GRANTED = Missing("absent", "without the right to list and watch it, counters of deleted namespaces never end")
 _UNSERVED = Missing("unsupported", "its CRD serves no version")
 _UNCONFIRMED = Missing("absent", "it is not installed, or serves no version; the right to get its CRD would tell")
@@ -277,7 +275,7 @@ class Reflector:
                 log.info("%s is listed again, since the API server no longer holds all its changes", self._name)
             self._gone = True
             return
-        if error.code == 403 and self.writer.kind == _OPTIONAL_KIND:
+        if error.code == 403 and isinstance(self._target, Served) and self._target.optional:
             self._report(_NOT_GRANTED.state, _NOT_GRANTED.reason)
             self._pause = _UNCONFIRMED_PAUSE_SECONDS
             return

@@ -5,17 +5,21 @@ import tempfile
 
 import click
 
+from tests.chaos.faults import FAULTS
 from tests.chaos.run import run
 
 
 @click.command()
 @click.option("--faults", default=200, show_default=True)
 @click.option("--seed", default=lambda: random.randrange(10**6), type=int)
-def chaos(faults, seed):
+@click.option("--only", multiple=True, type=click.Choice([each.__name__ for each in FAULTS]), help="Only this fault.")
+def chaos(faults, seed, only):
     """Strike kubefold with faults under load, and compare its numbers with a recount after each."""
     directory = tempfile.mkdtemp(prefix="kubefold-chaos-")
     click.echo(f"seed {seed}; if the run fails, its logs stay in {directory}")
-    outcome = run(directory, seed, faults, report=click.echo)
+    outcome = run(
+        directory, seed, faults, [each for each in FAULTS if each.__name__ in only] or FAULTS, report=click.echo
+    )
     shutil.rmtree(directory)
     scraper, recoveries = outcome.scraper, outcome.recoveries
     click.echo(f"{outcome.faults} faults over {outcome.writes:,} writes, and no wrong value")

@@ -11,10 +11,16 @@ from kafka import KafkaConsumer, TopicPartition
 from streams.kafka import chunks
 from streams.kafka.reader import Reader
 from streams.kafka.writer import Message
+from streams.sequence import codec
 from streams.sequence.partitions import place_of
+from streams.sequence.records import Restored, Snapshot
+from streams.systems.katib import EXPERIMENT
 from streams.worker.inspection import StoredTables
+from tests.chaos.rollouts import clock_jump, rolled_back_change, rolling_change
 from tests.chaos.scraper import CLUSTERS
 from tests.chaos.world import BALLAST
+from tests.support import katib
+from tests.support.kafka import cut_tail
 from tests.support.process import eventually
 
 
@@ -28,7 +34,7 @@ def kill_worker(world):
     time.sleep(1)
     world.wait_until_shown(world.load.expected())
     world.recoveries.append(time.monotonic() - killed)
-    _join(world)
+    world.join()
 
 
 def pause_worker(world):
@@ -45,12 +51,20 @@ def pause_worker(world):
 
 def worker_joins_and_leaves(world):
     world.wait_for_unfinished_work()
-    _join(world)
+    world.join()
     time.sleep(world.chance.uniform(1, 4))
     leaver = world.chance.choice(world.workers)
     world.wait_for_unfinished_work()
     world.workers.remove(leaver)
     assert leaver.process.stop() == 0
+
+
+def hung_fold(world):
+    victim = world.chance.choice(world.workers)
+    (hung,) = victim.folding_pids()
+    world.wait_for_unfinished_work()
+    _signal([hung], signal.SIGSTOP)
+    eventually(lambda: victim.folding_pids() not in ([hung], []), timeout=30)
 
 
 def kill_watcher(world):
@@ -81,12 +95,7 @@ def kill_broker(world):
     victim.kill()
     time.sleep(world.chance.uniform(1, 6))
     victim.start()
-
-    def all_in_sync():
-        with world.pipeline.admin() as admin:
-            return all(len(each["isr_nodes"]) == 3 for topic in admin.describe_topics() for each in topic["partitions"])
-
-    eventually(all_in_sync, timeout=120, interval=0.5)
+    _wait_until_in_sync(world)
 
 
 def kill_api_server(world):
@@ -97,14 +106,33 @@ def kill_api_server(world):
         time.sleep(2)
 
 
+def lost_tail(world):
+    """A power cut takes all brokers, and with them the last records of one partition."""
+    name = world.chance.choice(CLUSTERS)
+    place = place_of(world.chance.choice(["katib", "kueue"]), name)
+    where, before = (world.pipeline.layout.events(place.system), place.partition), world.gaps(name)
+    with _forgetting(world), world.scraper.letting_counters_fall():
+        with Reader(world.pipeline.connection) as reader:
+            kept = reader.span(*where).end
+            eventually(lambda: reader.span(*where).end > kept)
+        world.wait_until_shown(world.load.expected())  # so the tables are ahead of what will be left
+        world.kafka.stop()
+        for broker in world.kafka.brokers:
+            cut_tail(broker, *where, kept)
+        watcher_too = world.chance.random() < 0.5
+        if watcher_too:
+            world.watchers[name].kill()
+        world.kafka.start()
+        _wait_until_in_sync(world)
+        if watcher_too:
+            world.watchers[name] = world.start_watcher(name)
+        eventually(lambda: world.gaps(name) > before, timeout=180)
+        world.wait_until_shown(world.load.expected())
+
+
 def forced_410(world):
     name = world.chance.choice(CLUSTERS)
-
-    def gaps():
-        found = world.workers[0].series("kubefold_source_gaps_total")
-        return sum(value for series, value in found.items() if f'cluster="{name}"' in series)
-
-    before = eventually(lambda: [gaps()])[0]
+    before = world.gaps(name)
     with _forgetting(world):
         # An open watch is served from the old cache for some seconds more, and would then resume in the new one.
         world.wait_for_unfinished_work()
@@ -113,7 +141,7 @@ def forced_410(world):
         for crd in world.crds:
             world.cluster.force_gone(crd)
         world.watchers[name] = world.start_watcher(name)
-        eventually(lambda: gaps() > before)
+        eventually(lambda: world.gaps(name) > before)
 
 
 def kill_in_mid_checkpoint(world):
@@ -145,18 +173,18 @@ def kill_in_mid_rebuild(world):
     before = StoredTables(world.pipeline.connection).last_written().generation
     with _tail(world, topic, first.partition) as wait_for:
         world.wait_for_unfinished_work()
-        rebuild = world.pipeline.start("rebuild")
+        rebuild = world.pipeline.start("rebuild", *world.options)
         wait_for(lambda message: message.value and not message.key.startswith(f"{before} ".encode()))
         assert rebuild.kill() == -signal.SIGKILL
     assert StoredTables(world.pipeline.connection).rebuild == before.rebuild, "the rebuild had already finished"
-    world.pipeline.run("rebuild")
+    world.pipeline.run("rebuild", *world.options)
     time.sleep(2)
 
 
 def kill_in_mid_trim(world):
     def arguments():
         archive = world.directory / f"archive-{time.time_ns()}.jsonl.gz"
-        return "trim", "--before", datetime.now(UTC).isoformat(), "--archive", archive
+        return "trim", "--before", datetime.now(UTC).isoformat(), "--archive", archive, *world.options
 
     world.add_ballast(1)
     with _tail(world, world.pipeline.layout.snapshots, 0) as wait_for:
@@ -177,6 +205,18 @@ def malformed_records(world):
     world.pipeline.write(*(Message(topic, place.partition, b"key", value) for value in values))
 
 
+def poison_record(world):
+    """A snapshot of another cluster, beside a watched one, has an object that makes the fold raise."""
+    beside = place_of("katib", world.chance.choice(CLUSTERS))
+    names = (f"poison-{world.poisoned}-{number}" for number in range(1000))
+    cluster = next(name for name in names if place_of("katib", name) == beside)
+    header = {"v": 1, "cluster": cluster, "system": "katib", "time": int(time.time() * 1000)}
+    body = codec.encode_object(katib.experiment("e", *katib.SUCCEEDED))
+    world.wait_for_unfinished_work()
+    world.poisoned += 1
+    world.pipeline.write(Snapshot(**header), Restored(**header, kind=EXPERIMENT.id, name="ml/e", object=body, memo=[1]))
+
+
 FAULTS = (
     kill_worker,
     kill_watcher,
@@ -190,14 +230,21 @@ FAULTS = (
     kill_in_mid_rebuild,
     kill_in_mid_trim,
     malformed_records,
+    poison_record,
+    hung_fold,
+    lost_tail,
+    rolling_change,
+    rolled_back_change,
+    clock_jump,
 )
 
 
-def _join(world):
-    """As behind a load balancer, a worker gets scrapes once it has been ready."""
-    worker = world.pipeline.worker()
-    eventually(worker.metrics, timeout=120)
-    world.workers.append(worker)
+def _wait_until_in_sync(world):
+    def all_in_sync():
+        with world.pipeline.admin() as admin:
+            return all(len(each["isr_nodes"]) == 3 for topic in admin.describe_topics() for each in topic["partitions"])
+
+    eventually(all_in_sync, timeout=120, interval=0.5)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import urllib3
 
 from tests.support import katib, kueue
+from tests.support.configs import config_text
 from tests.support.kubeapi import ApiError
 
 NAMESPACES, QUEUES = ("red", "blue"), ("cpu", "gpu", "spot")
@@ -21,7 +22,19 @@ FAMILIES = (
     "kueue_admitted_workloads_total",
     "kueue_admitted_active_workloads",
     "kueue_finished_workloads_total",
+    "chaos_",
 )
+WEIGHTS = ("left", "right")  # Two fields of an Experiment with the same value. Each configuration reads one.
+
+
+def config_reading(weight):
+    """Both have the counter, whose field no built-in metric needs."""
+    labels = "labelsFromPath: {namespace: [metadata, namespace]}"
+    return config_text(
+        f"{{name: chaos_turns_total, {labels}, each: {{type: Transitions, transitions: {{valueFrom: [spec, turn]}}}}}}",
+        f"{{name: chaos_weight, {labels}, each: {{type: Sum, sum: {{valueFrom: [spec, {weight}]}}}}}}",
+        kind="{group: kubeflow.org, version: v1beta1, kind: Experiment}",
+    )
 
 
 @dataclass
@@ -29,6 +42,8 @@ class Job:
     obj: dict
     stage: str = "new"
     queue: str = ""
+    turn: int = 1
+    weight: int = 1
     settled_stage: str = ""  # as of the last time that the metrics were seen to be right
 
 
@@ -84,6 +99,8 @@ class Load:
                 self._delete(job)
             else:
                 self._create()
+        elif job.obj["kind"] == "Experiment" and self.history_is_kept and self._chance.random() < 0.4:
+            self._edit_experiment(job)
         elif job.obj["kind"] == "Experiment":
             self._advance_experiment(job)
         else:
@@ -93,13 +110,20 @@ class Load:
         self._made += 1
         name, namespace = f"job-{self._made}", self._chance.choice(NAMESPACES)
         if self._chance.random() < 0.5:
-            job = Job(katib.experiment(name, namespace=namespace), "Unknown")
-            effects = {_katib("created", namespace): 1, _current(job): 1}
+            job = Job(katib.experiment(name, namespace=namespace, turn=1, **dict.fromkeys(WEIGHTS, 1)), "Unknown")
+            effects = {_katib("created", namespace): 1, _current(job): 1, _turns(job): 1, _weight(job): 1}
         else:
             job, effects = Job(kueue.workload(name, namespace=namespace)), {}
         fresh = kueue.changed(job.obj, metadata={"uid": None, "creationTimestamp": None})
         self._write(lambda: self._cluster.create(fresh), effects, done_already=409)
         self._jobs.append(job)
+
+    def _edit_experiment(self, job):
+        turns, weight = self._chance.randint(0, 1), self._chance.randint(1, 9)
+        effects = {_turns(job): turns, _weight(job): weight - job.weight}
+        job.turn, job.weight = job.turn + turns, weight
+        spec = {"turn": job.turn, **dict.fromkeys(WEIGHTS, weight)}
+        self._write(lambda: self._cluster.patch(job.obj, {"spec": spec}), effects)
 
     def _advance_experiment(self, job):
         was = _current(job)
@@ -129,6 +153,7 @@ class Load:
         effects = {}
         if job.obj["kind"] == "Experiment":
             effects = {_katib("deleted", job.obj["metadata"]["namespace"]): 1, _current(job): -1}
+            effects[_weight(job)] = -job.weight
         self._write(lambda: self._cluster.delete(job.obj), effects, done_already=404)
         self._jobs.remove(job)
 
@@ -156,6 +181,14 @@ def _katib(what, namespace):
 
 def _current(job):
     return "katib_experiments_current", job.obj["metadata"]["namespace"], job.stage
+
+
+def _turns(job):
+    return "chaos_turns_total", job.obj["metadata"]["namespace"]
+
+
+def _weight(job):
+    return "chaos_weight", job.obj["metadata"]["namespace"]
 
 
 def _active(job):

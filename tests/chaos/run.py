@@ -17,10 +17,10 @@ class Outcome:
     scraper: Scraper
 
 
-def run(directory, seed, count, faults=FAULTS, report=print):
+def run(directory, seed, count, faults=FAULTS, report=print, *, has_time=True):
     """Raises at the first wrong value. Faults come in shuffled rounds, so that each kind gets its share."""
-    with World(directory, seed).running() as world, Scraper(world.serving_workers, world.load) as scraper:
-        plan = []
+    with World(directory, seed, has_time=has_time).running() as world:
+        plan, scraper = [], world.scraper
         while len(plan) < count:
             plan += world.chance.sample(faults, len(faults))
         for number, fault in enumerate(plan[:count], 1):
@@ -32,8 +32,8 @@ def run(directory, seed, count, faults=FAULTS, report=print):
             world.assert_exact()
             assert not scraper.violations, f"during {fault.__name__}:\n" + "\n".join(scraper.violations[:10])
             report(f"{number:3} {fault.__name__:24} {time.monotonic() - began:5.1f} s  exact")
-        world.pipeline.run("verify")
-        replayed = recounted(world.pipeline.run("replay").stdout)
+        world.pipeline.run("verify", *world.options)
+        replayed = recounted(world.pipeline.run("replay", *world.options).stdout)
         assert all(each == world.load.expected() for each in replayed.values())
         compacted = world.compacted_records()
         assert compacted, "compaction never ran"

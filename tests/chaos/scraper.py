@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import Counter, deque
+from contextlib import contextmanager
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -37,6 +38,7 @@ class Scraper:
         self.violations = []
         self.rounds = self.rounds_answered = self.scrapes = self.scrapes_answered = 0
         self._last_of, self._recent, self._floor = {}, deque(), {}
+        self._may_fall = False
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
 
@@ -47,6 +49,14 @@ class Scraper:
     def __exit__(self, *_):
         self._stop.set()
         self._thread.join()
+
+    @contextmanager
+    def letting_counters_fall(self):
+        """While the log lacks records that had been counted. By the end, they must be back where they were."""
+        self._may_fall = True
+        yield
+        time.sleep(2)  # for a scrape that is under way
+        self._may_fall = False
 
     def _run(self):
         try:
@@ -72,7 +82,7 @@ class Scraper:
         # A counter that is missing has fallen too: the answer was partial.
         for earlier, whose in (self._floor, "any worker's"), (self._last_of.get(worker.url, {}), "its own"):
             for name, value in earlier.items():
-                if now.get(name, -1) < value:
+                if now.get(name, -1) < value and not self._may_fall:
                     self.violations.append(f"{worker.url}: {name} is {now.get(name)}, after {whose} {value}")
         written = self._load.expected()
         for served in recounted(text).values():

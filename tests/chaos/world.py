@@ -10,8 +10,8 @@ from streams.sequence import codec
 from streams.sequence.partitions import place_of
 from streams.sequence.records import Seen
 from streams.systems.katib import TRIAL
-from tests.chaos.load import NAMESPACES, QUEUES, Load
-from tests.chaos.scraper import CLUSTERS, recounted
+from tests.chaos.load import NAMESPACES, QUEUES, WEIGHTS, Load, config_reading
+from tests.chaos.scraper import CLUSTERS, Scraper, recounted
 from tests.support import kueue
 from tests.support.cluster import ControlPlane
 from tests.support.folding import series
@@ -25,9 +25,11 @@ BALLAST = place_of("katib", "ballast")
 
 
 class World:
-    def __init__(self, directory, seed):
+    def __init__(self, directory, seed, *, has_time):
+        """`has_time` allows the variants of faults that take a minute to mend."""
+        self.has_time = has_time
         self.directory, self.chance = Path(directory), random.Random(seed)
-        self.malformed = 0
+        self.malformed = self.poisoned = 0
         self.recoveries = []
         self.paused = None
         self._seed = seed
@@ -42,14 +44,33 @@ class World:
             self._prepare()
             self.load = Load(self.cluster, self._seed)
             self.watchers = {name: self.start_watcher(name) for name in CLUSTERS}
-            self.workers = [self.pipeline.worker() for _ in range(2)]
+            self.workers = [self.pipeline.worker(*self.options) for _ in range(2)]
             for worker in self.workers:
                 eventually(lambda worker=worker: self._is_watching(worker), timeout=120)
+            self.scraper = stack.enter_context(Scraper(self.serving_workers, self.load))
             yield self
 
-    def start_watcher(self, name):
-        source = "--kubeconfig", self.cluster.kubeconfig, "--cluster", name
-        return self.pipeline.start("watch", *source, "--systems", "katib,kueue")
+    @property
+    def options(self):
+        return "--config", self.config
+
+    @property
+    def other_config(self):
+        return next(each for each in self._configs if each != self.config)
+
+    def start_watcher(self, name, config=None, env=None):
+        source = "--kubeconfig", self.cluster.kubeconfig, "--cluster", name, "--systems", "katib,kueue"
+        return self.kubefold.start("watch", *self.pipeline.options, *source, "--config", config or self.config, env=env)
+
+    def join(self, count=1):
+        """As behind a load balancer, a worker gets scrapes once it has been ready."""
+        for worker in [self.pipeline.worker(*self.options) for _ in range(count)]:
+            eventually(worker.metrics, timeout=180)
+            self.workers.append(worker)
+
+    def gaps(self, cluster):
+        found = eventually(lambda: self.workers[0].series("kubefold_source_gaps_total"), timeout=120)
+        return sum(value for name, value in found.items() if f'cluster="{cluster}"' in name)
 
     def add_ballast(self, count):
         def record():
@@ -88,10 +109,11 @@ class World:
                 for name, served in recounted(text).items():
                     assert served == expected, f"{name}: too much {served - expected}, too little {expected - served}"
                 assert sum(series(text, "kubefold_malformed_records_total").values()) == self.malformed
+                assert sum(series(text, "kubefold_set_aside_records_total").values()) == self.poisoned
                 assert sum(series(text, "katib_trials_current").values()) == self.ballast
                 assert self._is_watching(worker)
 
-        eventually(exact, timeout=120, interval=0.2)
+        eventually(exact, timeout=180, interval=0.2)
         self.load.settled()
 
     def compacted_records(self):
@@ -111,10 +133,14 @@ class World:
 
     def _is_watching(self, worker):
         watched = worker.series("kubefold_source_watched")
-        needed = [value for name, value in watched.items() if '"experiments.' in name or '"workloads.' in name]
+        needed = [value for name, value in watched.items() if '"experiments.kube' in name or '"workloads.' in name]
         return needed == [1] * 2 * len(CLUSTERS)
 
     def _prepare(self):
+        self._configs = [self.directory / f"{field}.yaml" for field in WEIGHTS]
+        for path, field in zip(self._configs, WEIGHTS, strict=True):
+            path.write_text(config_reading(field))
+        self.config = self._configs[0]
         install = self.cluster.install_crd
         self.crds = [
             install("kubeflow.org", "Experiment", "experiments", ["v1beta1"]),

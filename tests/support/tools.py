@@ -47,6 +47,11 @@ def newest_python():
     return install_once(f"venv-{NEWEST_PYTHON}-{digest}", build) / "bin/python"
 
 
+def libfaketime():
+    """A library to preload, which gives a process a wrong clock. Under it, Python's `time.sleep` fails."""
+    return _from_debian("libfaketime", _unpack_libfaketime)
+
+
 def promtool():
     """conda-forge's Prometheus comes without it."""
     return _on_path("promtool") or _from_debian("promtool", _unpack_promtool)
@@ -76,6 +81,13 @@ def _unpack_promtool(root):
     apt.run("apt-get download promtool || apt-get download prometheus")
     apt.unpack()
     (root / "promtool").symlink_to("usr/bin/promtool")
+
+
+def _unpack_libfaketime(root):
+    apt = _PrivateApt(root)
+    apt.run("apt-get download libfaketime")
+    apt.unpack()
+    (root / "libfaketime").symlink_to(next(root.glob("usr/lib/*/faketime/libfaketimeMT.so.1")))
 
 
 def _unpack_chromium(root):
