@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from streams.kafka.reader import Reader
-from streams.sequence.records import Record
+from streams.sequence.records import Heartbeat, ListStart, Record
 from streams.watch.channel import Channel
 from streams.watch.epochs import ClusterEpoch, epochs_of
 from streams.watch.formats import Position, StreamPosition
 from streams.watch.logged_kinds import kinds_of
-from streams.watch.others import Others, sightings
+from streams.watch.others import SILENCE_MS, Others, sightings
 from streams.watch.positions import furthest
 from streams.watch.readback import Readback
 from streams.watch.reflector import Reflector
@@ -36,6 +36,8 @@ class LogView:
         self.kinds: set[str] = set()  # that the log is known to have
         self.has_all_kinds = False  # whether the log has been searched for more
         self.losses = 0
+        # The kinds that a watcher of other namespaces has listed, and when it was last heard; 0 once it has stopped.
+        self._rescoped: dict[str, int] = {}
         self._channel, self._cluster_epoch = channel, cluster_epoch
 
     def resume(self, reader: Reader, found: Sequence[Position]) -> None:
@@ -75,8 +77,18 @@ class LogView:
                 self.kinds.update(kinds_of(record))
                 if not epochs:
                     self._note(record)
+                    self._note_scopes(record)
         if strange:
             self._cluster_epoch.end_strange_epochs(strange, self._channel.topic)
+
+    def take_back_scopes(self) -> None:
+        """A list of other namespaces has had the sequencer let go of ours. Once its watcher has gone, list again."""
+        for kind, heard in list(self._rescoped.items()):
+            if heard < self._channel.now() - SILENCE_MS:
+                del self._rescoped[kind]
+                for stream in (stream for key, stream in self.running.items() if key[0] == kind):
+                    stream.writer.distrust_log()
+                    stream.disturb()
 
     def positions(self) -> Iterator[StreamPosition]:
         for each in *(stream.writer.position() for stream in self.running.values()), *self.resting.values():
@@ -95,6 +107,21 @@ class LogView:
             if writer and writer.epoch and not has_ended(writer.epoch):
                 # Two watchers that began an epoch each agree on the later one, which the sequencer always takes.
                 writer.epoch = max(writer.epoch, sighting.epoch)
+
+    def _note_scopes(self, record: Record) -> None:
+        time = min(record.time, self._channel.now())
+        if type(record) is ListStart and not record.refreshes:
+            if self._differ(record.kind, set(record.namespaces or ("",))):
+                self._rescoped[record.kind] = time
+        elif type(record) is Heartbeat:
+            for kind in self._rescoped:
+                theirs = [each for each in record.sources if each.kind == kind]
+                if theirs and self._differ(kind, {each.scope for each in theirs}):
+                    self._rescoped[kind] = 0 if theirs[0].state == "stopped" else time
+
+    def _differ(self, kind: str, scopes: set[str]) -> bool:
+        ours = {scope for each, scope in self.running if each == kind}
+        return bool(ours) and ours != scopes
 
     def _distrust(self, cause: str) -> None:
         log.warning("%s %s: listing its kinds again", self._channel.topic, cause)

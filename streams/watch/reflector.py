@@ -9,14 +9,15 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from streams.sequence.records import Absence, SourceState, SourceStatus
+from streams.watch.absence import NOT_GRANTED, UNCONFIRMED, UNNEEDED, UNSERVED, ask_for_crd
 from streams.watch.api import SILENCE_SECONDS, WATCH_SECONDS, Api, ApiError, Watch, version_of
 from streams.watch.bodies import parse
 from streams.watch.discovery import ABSENT, MOVED, Missing, Served
 from streams.watch.epochs import ClusterEpoch
+from streams.watch.listing import Listing, Refresh
 from streams.watch.paging import pages
 from streams.watch.quiet import QuietProbe
-from streams.watch.refresh import Refresh
-from streams.watch.stream_writer import Listing, StreamWriter, WentBack, kind_shape
+from streams.watch.stream_writer import StreamWriter, WentBack, kind_shape
 
 log = logging.getLogger(__name__)
 
@@ -24,12 +25,8 @@ _GRACE_SECONDS = 3  # A CRD that has just been installed, edited or removed give
 _LONGEST_PAUSE_SECONDS = 3
 _FAILED_LIST_PAUSE_SECONDS = 30  # Each try has the server read the pages before the one that fails.
 _FORBIDDEN_PAUSE_SECONDS = 15  # Each refusal is a line in the audit log.
-_UNCONFIRMED_PAUSE_SECONDS = 300  # Here a refusal is the rule: there is one for each kind that is not installed.
+_UNCONFIRMED_PAUSE_SECONDS = 300  # Here a refusal is the rule, so the audit log is spared even more.
 _DRAINED_SECONDS = 1  # A server sends its backlog at once, so a watch that is silent for this long has none.
-_UNNEEDED = Missing("absent", "it is needed only once its system's CRDs are installed")
-_NOT_GRANTED = Missing("absent", "without the right to list and watch it, counters of deleted namespaces never end")
-_UNSERVED = Missing("unsupported", "its CRD serves no version")
-_UNCONFIRMED = Missing("absent", "it is not installed, or serves no version; the right to get its CRD would tell")
 
 
 @dataclass(frozen=True)
@@ -127,7 +124,7 @@ class Reflector:
             return self._rest(target)
         if not (target.needed or writer.epoch):
             # No empty list: the objects exist, and would later count as created. Once listed, a kind stays watched.
-            return self._rest(_UNNEEDED)
+            return self._rest(UNNEEDED)
         self._channel.outbox.wait_for_room(self._stopped)
         if not self._live and writer.epoch:
             self._around.api.confirm_identity()
@@ -153,31 +150,18 @@ class Reflector:
         writer, pause = self.writer, None
         unlogged = self._is_void() or not writer.absent
         if missing in (ABSENT, MOVED) and (unlogged or writer.unconfirmed):
-            absence = "moved" if missing is MOVED else self._ask_for_crd()
+            absence = "moved" if missing is MOVED else ask_for_crd(self._around.api, writer.kind, writer.resource)
             if absence is None:
                 # Discovery does not show the removal of a CRD that it did not show.
-                missing, pause = _UNSERVED, _LONGEST_PAUSE_SECONDS
+                missing, pause = UNSERVED, _LONGEST_PAUSE_SECONDS
             elif unlogged or absence != "unknown":
                 self.log_absence(absence)
             if absence == "unknown":
-                missing, pause = _UNCONFIRMED, _UNCONFIRMED_PAUSE_SECONDS
+                missing, pause = UNCONFIRMED, _UNCONFIRMED_PAUSE_SECONDS
         self._report(missing.state, missing.reason)
         self._disturbed.wait(pause)
         self._failing_since, self._pause = None, 0
         return False
-
-    def _ask_for_crd(self) -> Absence | None:
-        """None if it exists. To discovery, a CRD that serves no version looks removed, but it has its objects."""
-        plural, group = self.writer.resource.partition(".")[0], self.writer.kind.partition("/")[0]
-        if "." not in group:
-            return "removed"  # No CRD has such a group.
-        try:
-            self._around.api.get(f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{plural}.{group}")
-        except ApiError as error:
-            if error.code not in (403, 404):
-                raise
-            return "removed" if error.code == 404 else "unknown"
-        return None  # even if it now serves a version, which discovery will soon show
 
     def log_absence(self, absence: Absence) -> None:
         """The empty list must be no older than the sequencer's cursor, and there is no server to ask for an rv."""
@@ -276,7 +260,7 @@ class Reflector:
             self._gone = True
             return
         if error.code == 403 and isinstance(self._target, Served) and self._target.optional:
-            self._report(_NOT_GRANTED.state, _NOT_GRANTED.reason)
+            self._report(NOT_GRANTED.state, NOT_GRANTED.reason)
             self._pause = _UNCONFIRMED_PAUSE_SECONDS
             return
         if error.code == 403:

@@ -87,6 +87,7 @@ class SystemWatch:
     def beat_if_due(self) -> None:
         channel = self.channel
         with channel.lock:
+            self.view.take_back_scopes()
             for stream in self.streams:
                 stream.look_up()
         # With the buffer full, heartbeats would be all that still makes it grow.

@@ -17,9 +17,9 @@ from streams.kafka.layout import Layout
 from streams.sequence import codec, records
 from streams.watch.channel import Channel
 from streams.watch.formats import Binding, Identity, StreamPosition
+from streams.watch.listing import Listing, Refresh
 from streams.watch.others import sightings
-from streams.watch.refresh import Refresh
-from streams.watch.stream_writer import Listing, StreamWriter, kind_shape
+from streams.watch.stream_writer import StreamWriter, kind_shape
 from tests.support.configs import widget, widget_rules
 from tests.support.folding import START, fold
 

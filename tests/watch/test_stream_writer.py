@@ -12,7 +12,8 @@ from streams.sequence import codec, records
 from streams.systems.katib import EXPERIMENT, SYSTEM
 from streams.watch.channel import Channel
 from streams.watch.formats import Binding, Identity, KnownObjects, StreamPosition
-from streams.watch.stream_writer import Listing, StreamWriter, WentBack
+from streams.watch.listing import Listing
+from streams.watch.stream_writer import StreamWriter, WentBack
 
 BINDING = Binding(v=1, identity=Identity("", ""), epoch=1)
 

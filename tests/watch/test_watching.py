@@ -244,7 +244,14 @@ def test_narrowing_the_namespaces_deletes_nothing_and_widening_creates_nothing(c
 
     log.watch(cluster.kubeconfig)
     log.expect({live("a"): 2, live("b"): 1, watched(): 1, watched(scope="a"): None, created("a"): 1})
-    assert sum(key.startswith(b"position  katib ") for key in log.positions()) == 1
+    eventually(lambda: sum(key.startswith(b"position  katib ") for key in log.positions()) == 1)
+
+    # A narrower watcher runs beside this one, and is rolled back.
+    narrower = log.watch(cluster.kubeconfig, "--namespaces", "a")
+    log.expect({live("b"): None})
+    assert narrower.stop() == 0
+    cluster.create(experiment("after", "a"))
+    log.expect({live("a"): 3, live("b"): 1, watched(): 1, created("b"): None, deleted("b"): None})
 
 
 def test_two_watchers_count_nothing_twice(cluster, log):

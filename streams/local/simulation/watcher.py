@@ -12,7 +12,8 @@ from streams.sequence.records import FORMAT, Record
 from streams.watch.channel import Channel
 from streams.watch.discovery import resource_name
 from streams.watch.formats import Binding, Identity, StreamPosition
-from streams.watch.stream_writer import Listing, StreamWriter
+from streams.watch.listing import Listing
+from streams.watch.stream_writer import StreamWriter
 
 _HEARTBEAT_MS = 15_000
 
