@@ -48,6 +48,7 @@ class Follower:
         self.served: Replica | None = None  # an older generation, while the newest catches up
         self.log_ends: Mapping[Place, int] = {}
         self._goal: Mapping[Place, int] | None = None  # what the newest must reach before it is served
+        self._goal_set, self._last_chase = 0.0, float("inf")  # when, and how long the goal before it took
         self._read_to: dict[Any, int] = {}
         self._last_read: dict[Any, str] = {}  # the fingerprint of the record before `_read_to`
         self._probes: deque[tuple[float, Mapping[Any, int]]] = deque(maxlen=10)  # when, and the ends just after
@@ -158,6 +159,7 @@ class Follower:
             self.log_ends = {place: ends.pop(partition) for partition, place in self._events.items()}
             self._ahead_of_log = self._is_past_the_log(folded)
             goal = self._goal or self.log_ends
+            self._goal_set = self._goal_set if self._goal else asked
             self._goal = {place: min(goal[place], end) for place, end in self.log_ends.items()}
             if self._probes and any(ends[each] < end for each, end in self._probes[-1][1].items()):
                 self._probes.clear()  # They wait for records that Kafka has lost.
@@ -189,6 +191,9 @@ class Follower:
             self._current_at = self._probes.popleft()[0]
         newest, served = self.newest, self.served
         caught_up = served is not newest and self._current_at > 0 and self._goal and newest.has_reached(self._goal)
-        if caught_up and (served is None or self._ahead_of_log or newest.has_reached(served.offsets())):
+        if caught_up and served is None and MAX_BEHIND_SECONDS < monotonic() - self._goal_set < self._last_chase:
+            # The log has moved on, and other workers may serve higher counters. Chase it for as long as that gains.
+            self._goal, self._last_chase = None, monotonic() - self._goal_set
+        elif caught_up and (served is None or self._ahead_of_log or newest.has_reached(served.offsets())):
             log.info("the tables have caught up with the log (generation %s)", newest.generation)
             self.served = newest
