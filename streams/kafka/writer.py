@@ -1,12 +1,13 @@
 """Writing to Kafka."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, Self
 
 from kafka import KafkaProducer
 from kafka.errors import KafkaError
 
+from streams.clock import now_ms
 from streams.kafka.connection import Connection, KafkaUnavailable
 from streams.kafka.layout import Layout
 from streams.sequence import codec
@@ -32,8 +33,9 @@ def message_for(record: Record, layout: Layout) -> Message:
 
 
 class Writer:
-    def __init__(self, connection: Connection, *, timeout: float = 30) -> None:
-        self._connection = connection
+    def __init__(self, connection: Connection, *, timeout: float = 30, now: Callable[[], int] = now_ms) -> None:
+        """`now` stamps the messages. Kafka refuses those that are more than an hour ahead of its own clock."""
+        self._connection, self._now = connection, now
         with connection.explaining(KafkaError, OSError):
             self._producer = KafkaProducer(
                 **connection.client_settings(),
@@ -78,7 +80,8 @@ class Writer:
         size = 0
         with self._connection.explaining(KafkaError, OSError):
             for topic, partition, key, value in messages:
-                waiting.append((self._producer.send(topic, value, key, partition=partition), len(value or b"")))
+                sent = self._producer.send(topic, value, key, partition=partition, timestamp_ms=self._now())
+                waiting.append((sent, len(value or b"")))
                 size += waiting[-1][1]
                 while size > _MAX_UNACKNOWLEDGED_BYTES:
                     future, length = waiting.popleft()

@@ -35,8 +35,8 @@ T = TypeVar("T")
 
 
 class Outbox:
-    def __init__(self, connection: Connection, limit: int, registry: CollectorRegistry) -> None:
-        self._connection = connection
+    def __init__(self, connection: Connection, limit: int, registry: CollectorRegistry, now: Callable[[], int]) -> None:
+        self._connection, self._now = connection, now
         self._limit = limit
         self._lock = threading.Lock()
         self._entries: list[_Entry] = []
@@ -136,7 +136,7 @@ class Outbox:
                 self.store(list(sequel(readback.mark)))
 
     def _write(self, messages: list[Message]) -> list[int]:
-        self._writer = self._writer or Writer(self._connection, timeout=_WRITE_TIMEOUT_SECONDS)
+        self._writer = self._writer or Writer(self._connection, timeout=_WRITE_TIMEOUT_SECONDS, now=self._now)
         return self._writer.append(messages)
 
     def _read(self, readback: Readback, offset: int, listener: Listener) -> None:

@@ -74,7 +74,7 @@ class Watcher:
         self._systems = chosen_systems(rules, settings.systems)
         self._api = Api(Credentials(settings.kubeconfig, settings.context), registry)
         self._discovery = Discovery(self._api, self._systems)
-        self._outbox = Outbox(connection, settings.buffer_size, registry)
+        self._outbox = Outbox(connection, settings.buffer_size, registry, self._api.clock.now)
         self._watches: dict[str, SystemWatch] = {}
         self._ending = threading.Event()
         self._failures: list[Exception] = []
@@ -127,7 +127,7 @@ class Watcher:
         cluster_epoch = ClusterEpoch(
             positions, self._api.identity, self._outbox, now, read_positions, rebind=settings.rebind
         )
-        with Writer(connection) as writer:
+        with Writer(connection, now=now) as writer:
             writer.write([Message(layout.positions, 0, *positions.binding_record(cluster_epoch.binding))])
         around = Surroundings(self._api, cluster_epoch, settings.namespaces, self._discovery.doubt)
         watches, topic_ids = {}, {layout.positions: all_ids[layout.positions]}

@@ -42,8 +42,9 @@ def clock_jump(world):
     _wait_until_watching(jumper)
     assert world.watchers[name].stop() == 0
     clock.write_text(world.chance.choice(["+365d\n", "+10d\n", "-10d\n"]))
-    time.sleep(1)
-    world.wait_until_shown(world.load.expected())
+    time.sleep(3)
+    clock.write_text("+0\n")  # No new connection can be made meanwhile, since the certificates seem to be invalid.
+    assert "no answer from Kafka" not in jumper.log()
     world.watchers[name] = world.start_watcher(name)
     _wait_until_watching(world.watchers[name])
     assert jumper.stop() == 0
