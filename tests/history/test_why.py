@@ -191,6 +191,7 @@ def test_a_claim_that_is_not_granted():
     unused = k.with_condition(exhausted(claim, False, "NoExhaustions"), "Bound", False, "Unused")
     (story,) = ask([*events, modified(unused, 2 * H), heartbeat("capsule", 3 * H)], "resourcepoolclaim/extra").claims
     assert (story.state, [span.seconds for span in story.reasons]) == ("granted", [2 * H])
+    assert story.granted_at == k.timestamp(2 * H)
 
 
 def test_an_experiment_lists_its_own_trials():

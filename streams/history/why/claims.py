@@ -1,9 +1,11 @@
 """The story of a Capsule claim: why it was not granted, and who has the pool's resources."""
 
+from itertools import pairwise
+
 from streams.clock import timestamp
 from streams.history.why.names import Found
 from streams.history.why.objects import Condition, Object, Version, millis, versions
-from streams.history.why.sql import Database, life_of, query, trust_notes
+from streams.history.why.sql import Database, life_of, moment, query, trust_notes
 from streams.history.why.story import ClaimStory, Reason, Room
 
 KIND = "ResourcePoolClaim"
@@ -34,8 +36,20 @@ def story(db: Database, found: Found) -> ClaimStory:
                 room.append(Room("ResourcePool", pool, "", row.resource, row.amount, round(free, 3)))
         if not room:
             notes.append(f"The log has no limit of the pool {pool} for these resources, so what is free is not known.")
-    as_of = timestamp(log.until)
-    return ClaimStory(*found[:3], as_of, pool, resources, state, _reasons(history, end), room, held_by, notes)
+    grants = [now.time for was, now in pairwise(history) if _obstacle(was.object) and not _obstacle(now.object)]
+    return ClaimStory(
+        *found[:3],
+        as_of=timestamp(log.until),
+        pool=pool,
+        resources=resources,
+        state=state,
+        granted_at=moment(max(grants, default=None)),
+        deleted_at=moment(last.time if last.gone else None),
+        reasons=_reasons(history, end),
+        room=room,
+        held_by=held_by,
+        notes=notes,
+    )
 
 
 def _obstacle(claim: Object) -> Condition | None:

@@ -107,6 +107,8 @@ class ClaimStory(Struct):
     pool: str
     resources: dict[str, float]
     state: str  # "granted", "waiting" or "deleted"
+    granted_at: str | None  # when the log last showed it become granted
+    deleted_at: str | None
     reasons: list[Reason]
     room: list[Room]
     held_by: dict[str, dict[str, float]]  # what each namespace has been granted of those resources, "" for hidden ones

@@ -107,6 +107,9 @@ def _claim(story: ClaimStory) -> Iterator[str]:
     yield f"ResourcePoolClaim {story.namespace}/{story.name}{in_cluster(story.cluster)} {stands}, as of {story.as_of}."
     yield f"  It asks the pool {story.pool} for {_amounts(story.resources)}."
     yield from (f"  {line}" for line in (*_reasons(story.reasons), *map(_room, story.room)))
+    for event, time in ("Granted", story.granted_at), ("Deleted", story.deleted_at):
+        if time:
+            yield f"  {event} at {time}."
     for namespace, amounts in list(story.held_by.items())[:_MOST_JOBS]:
         yield f"  Granted to {f'the namespace {namespace}' if namespace else 'other teams'}: {_amounts(amounts)}."
     if len(story.held_by) > _MOST_JOBS:

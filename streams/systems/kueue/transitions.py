@@ -24,8 +24,8 @@ _UNBORN = workloads.read(WorkloadView(), Context(lambda tally, group: {}))
 def count(before: Workload | None, after: Workload | None, context: Context) -> list[Row]:
     rows: list[Row] = []
     if before and type(run := before.memo) is Run and not run.dispatched:
-        goes_on = after and type(after.memo) is Run and after.memo.reserved_at == run.reserved_at
-        if not goes_on:
+        then = after.memo if after else None
+        if not (type(then) is Run and (then.reserved_at == run.reserved_at or then.dispatched)):
             _count_run(rows, before, after, context.time)
     if after is None:
         return rows

@@ -83,8 +83,9 @@ def test_a_managers_copy_counts_as_in_kueue_but_for_no_hours(fold, copy):
 
 def test_a_managers_copy_stays_one_when_an_eviction_wipes_its_marks(fold):
     placed = k.changed(RUNNING, status={"clusterName": "east"})
-    got = fold(added(placed), modified(PREEMPTED, 20), modified(k.release(PREEMPTED, at=50), 50))
-    assert got("resource_seconds_total") == got("ended_resource_seconds_total") == {}
+    got = fold(added(RESERVED), modified(placed), modified(PREEMPTED, 20), modified(k.release(PREEMPTED, at=50), 50))
+    assert got("resource_seconds_total") == {"q,default,cpu": 0}
+    assert got("ended_resource_seconds_total") == {}
 
 
 def test_a_run_that_a_list_shows_to_have_ended_was_evicted(fold):
