@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from streams.api.metrics import Row
@@ -21,18 +22,21 @@ _FINISHES: dict[str, Outcome] = {
 
 
 def holdings(workload: Workload) -> Sequence[Row]:
-    if not workload.stage.holding:
+    stage = workload.stage
+    if not stage.holding:
         return ()
-    queue, stage = workload.place.cluster_queue, workload.stage
-    rows: list[Row] = []
-    if stage.worker is None:
-        for flavor, name, amount in workload.amounts:
-            rows.append((families.RESOURCE_SECONDS, (queue, flavor, name), amount))
-    if stage.active:
+    charged = workload.amounts if stage.worker is None else ()
+    return _holdings(workload.place.cluster_queue, charged, stage.active, stage.admitted)
+
+
+@lru_cache(maxsize=1 << 14)  # It runs twice for each change, and a cluster has few shapes of job.
+def _holdings(queue: str, charged: Amounts, active: bool, admitted: bool) -> Sequence[Row]:
+    rows: list[Row] = [(families.RESOURCE_SECONDS, (queue, flavor, name), amount) for flavor, name, amount in charged]
+    if active:
         rows.append((families.RESERVING, (queue,), 1))
-        if stage.admitted:
+        if admitted:
             rows.append((families.RUNNING, (queue,), 1))
-    return rows
+    return tuple(rows)
 
 
 class HeldQuota(NamedTuple):

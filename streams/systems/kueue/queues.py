@@ -143,7 +143,10 @@ def _busy(status: QueueStatus) -> Busy:
 
 
 def _active(status: QueueStatus) -> str:
-    return next((each.status for each in status.conditions if each.type == "Active"), "")
+    for condition in status.conditions:
+        if condition.type == "Active":
+            return condition.status
+    return ""
 
 
 @lru_cache(maxsize=4096)  # A queue's status changes with every Workload, and its quotas seldom.

@@ -116,9 +116,7 @@ def _preemption(victim: Workload, queue: str, context: Context) -> Row:
 def _count_run(rows: list[Row], before: Workload, after: Workload | None, now: int) -> None:
     """The run that `before` was charged for has ended."""
     assert isinstance(before.memo, Run)
-    ending = outcome(before)[0]
-    if after and not after.stage.holding:
-        ending = outcome(after)[0]
+    ending = outcome(after if after and not after.stage.holding else before)[0]
     if ending in ("waiting", "running"):  # It was deleted, or else a list has hidden its eviction.
         ending = "evicted" if after else "deleted"
     queue = before.place.cluster_queue

@@ -198,8 +198,9 @@ def _worker(view: WorkloadView) -> str | None:
     status, labels = view.status, view.metadata.labels
     if status.cluster_name or status.nominated_cluster_names:
         return status.cluster_name
+    is_named_so = False
     for check in status.admission_checks:
         if found := _WORKER.match(check.message):  # Before v0.13 this is the only mark.
             return found[1]
-    is_on_worker = labels is not None and labels.origin != ""
-    return "" if not is_on_worker and any("multikueue" in check.name for check in status.admission_checks) else None
+        is_named_so = is_named_so or "multikueue" in check.name
+    return "" if is_named_so and not (labels and labels.origin) else None  # A worker's copy has an origin.
