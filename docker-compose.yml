@@ -1,7 +1,7 @@
 # docker compose up                   watches the cluster of your kubeconfig
 # docker compose --profile demo up    simulates one
 #
-# Grafana: http://127.0.0.1:3000   Prometheus: http://127.0.0.1:9090   A worker: http://127.0.0.1:6066
+# The page: http://127.0.0.1:6068   Grafana: http://127.0.0.1:3000   Prometheus: http://127.0.0.1:9090
 # docs/deploying.md has the rest.
 name: kubefold
 
@@ -99,6 +99,7 @@ services:
     environment:
       <<: *environment
       KUBEFOLD_STORE: /var/lib/kubefold/store
+      KUBEFOLD_WORKER_URL: http://workers:6066
     ports: ["127.0.0.1:6068:6066"]
     volumes: ["store:/var/lib/kubefold"]
 

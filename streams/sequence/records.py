@@ -125,6 +125,7 @@ class Heartbeat(Record, kw_only=True, tag="HEARTBEAT"):
     """Moves the log's time on, and says how each stream is doing."""
 
     sources: tuple[SourceStatus, ...] = ()
+    pause: Millis = 0  # for how long its writer chose to send none, as the demo does to keep its past small
 
 
 class Source(Struct, omit_defaults=True):

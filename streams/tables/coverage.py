@@ -68,14 +68,15 @@ class Reach(Struct):
         span.since, span.until = span.since or now, now
         span.state = "watched" if sources else "dated" if kind is records.Heartbeat else "undated"
         if kind is records.Heartbeat or kind is records.ListEnd or kind is records.Snapshot:
-            yield from self._compare(sources, span, may_have_resumed=kind is not records.Snapshot)
+            patience = PATIENCE_MS + (record.pause if isinstance(record, records.Heartbeat) else 0)
+            yield from self._compare(sources, span, patience, may_have_resumed=kind is not records.Snapshot)
 
     def open_rows(self) -> Iterator[Row]:
         if self.span:
             yield replace(self.span)
             yield from self.outages(self.span.until)
 
-    def _compare(self, sources: Sources, span: Coverage, *, may_have_resumed: bool) -> Iterator[Row]:
+    def _compare(self, sources: Sources, span: Coverage, patience: int, *, may_have_resumed: bool) -> Iterator[Row]:
         before, self.streams = self.streams, {}
         for source in sources.values():
             key = f"{source.kind} {source.scope}"
@@ -86,7 +87,7 @@ class Reach(Struct):
             self.streams[key] = stream
             if was and source.current <= current:
                 stream.had_backlog = was.had_backlog
-            is_late = source.current > (current or span.since) + PATIENCE_MS
+            is_late = source.current > (current or span.since) + patience
             if is_late and may_have_resumed and not (was and was.state == "absent"):
                 if was and current:
                     yield self._row(Delay, stream, "resumed" if was.had_backlog else "quiet", current, span.until)

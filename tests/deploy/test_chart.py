@@ -215,3 +215,19 @@ def test_the_manuals_values_and_scrape_configuration_are_accepted(promtool, tmp_
     del config["scrape_configs"][1]["kubernetes_sd_configs"]  # Debian builds promtool without it.
     (tmp_path / "prometheus.yml").write_text(yaml.safe_dump(config))
     subprocess.run([promtool, "check", "config", "--syntax-only", tmp_path / "prometheus.yml"], check=True)
+
+
+def test_tenants_sign_in_only_where_the_cluster_is_known():
+    def archiver(**values):
+        manifests = render(**values)
+        env = {each["name"]: each["value"] for each in pod_of(manifests, "archiver")["containers"][0]["env"]}
+        roles = [each for each in manifests if each["kind"] == "ClusterRole" and "archiver" in each["metadata"]["name"]]
+        assert bool(roles) == ("KUBEFOLD_AUTH" in env) == pod_of(manifests, "archiver")["automountServiceAccountToken"]
+        return env
+
+    assert archiver(watcher={"cluster": "east"})["KUBEFOLD_CLUSTER"] == "east"
+    assert "KUBEFOLD_AUTH" not in archiver(watcher={"enabled": False}) | archiver(page={"tenants": False})
+    secured = archiver(web={"tlsSecret": "web"})
+    assert (
+        secured["KUBEFOLD_WORKER_URL"] == "https://kubefold.metrics.svc:6066" and "KUBEFOLD_WORKER_CA_FILE" in secured
+    )

@@ -5,13 +5,16 @@ from types import SimpleNamespace
 
 import pytest
 
+from streams.rules import Rules
 from tests.support import katib
 from tests.support.certs import Authority
 from tests.support.deployment import CHART, Containers, decoded, helm, only, pod_of, scrape_job, wait_until_ready
+from tests.support.folding import added, to_records
 from tests.support.kubeapi import ApiError, ref
 from tests.support.process import eventually, scrape
 from tests.support.prometheus import Prometheus
 from tests.support.secured_kafka import PASSWORD
+from tests.support.site import get
 
 OPERATOR = "monitoring.coreos.com"
 CONFIG = """
@@ -150,6 +153,26 @@ def test_the_pods_carry_a_change_from_the_cluster_to_prometheus(cluster, release
             assert process.stop(timeout=30) == 0
             assert {json.loads(line)["level"] for line in process.log().splitlines()} == {"info"}
         assert not list(containers.disk.iterdir())
+
+
+def test_a_tenant_signs_in_to_the_archiver_with_the_rights_that_the_chart_gives(cluster, release, pipeline, tmp_path):
+    release.secret("proxy", {"token": "of-the-proxy"})
+    installed = release.upgrade(
+        kafka={"broker": pipeline.connection.broker, "topicPrefix": pipeline.layout.prefix},
+        page={"proxyTokenSecret": "proxy", "prices": "currency: EUR\nprices: [{resource: cpu, perHour: 1}]"},
+    )
+    pod = pod_of(installed, "archiver")
+    account = cluster.kubeconfig_for(pod["serviceAccountName"], namespace=release.name)
+    assert pod["automountServiceAccountToken"]
+    pipeline.write(*to_records([added(katib.experiment())], Rules()))
+    with Containers(tmp_path) as containers:
+        archiver = containers.start_pod(pod, release.read, KUBECONFIG=account, KUBEFOLD_STORE=tmp_path / "store")
+        wait_until_ready(archiver)
+        url = f"http://{archiver.address}"
+        assert get(url, "cost").status == 401
+        assert get(url, "cost", cluster.token).json()["currency"] == "EUR"
+        assert release.name in get(url, "status", cluster.token).json()["namespaces"]
+        assert get(url, "status", "of-the-proxy", headers={"X-Forwarded-User": "nobody"}).json()["namespaces"] == []
 
 
 def test_a_worker_takes_certificates_for_kafka_and_for_https(release, secured, kubefold, prefix, tmp_path):

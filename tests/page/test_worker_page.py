@@ -208,7 +208,7 @@ def test_a_silent_watcher_is_named_and_its_cards_look_old(browser, visit):
     ]
     assert "stale" in browser.wait_for(".card.old .badge") and "Not current" in browser.texts("#freshness")[0]
     browser.click("#freshness")
-    assert re.search(r"\d\d:\d\d:\d\d 10 min", " ".join(browser.wait_for("#sources td")))
+    assert re.search(r"\d\d:\d\d:\d\d 10m", " ".join(browser.wait_for("#sources td")))
     browser.open(f"{worker.url}/?view=tables&name=kubefold_source_current_timestamp_seconds")
     assert re.search(r"\d \w+,? .*\d\d:\d\d:\d\d", browser.wait_for("td.figure.dim")[0])
 

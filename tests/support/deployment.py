@@ -102,7 +102,7 @@ def wait_until_ready(process, path="/readyz", ca=None):
 
 
 def _files(volume, read):
-    if "emptyDir" in volume:
+    if "emptyDir" in volume or "persistentVolumeClaim" in volume:
         return {}
     if "configMap" in volume:
         return read("ConfigMap", volume["configMap"]["name"])

@@ -132,6 +132,16 @@ networkPolicy:
   # With no rule, all egress is allowed. Rules must let through DNS, Kafka and the API server.
   egress: []
 
+# The archiver serves it, with the present and the past.
+page:
+  # This cluster's users sign in with their own tokens, and see what its RBAC lets them list. In a release without a
+  # watcher, that needs this cluster's name in watcher.cluster.
+  tenants: true
+  # A Secret whose key `token` proves an authenticating proxy.
+  proxyTokenSecret: ""
+  # The text of a price list, as from --set-file page.prices=prices.yaml
+  prices: ""
+
 # Keeps the past in a store: on a volume, unless you name a bucket. It runs only beside the workers.
 archiver:
   enabled: true

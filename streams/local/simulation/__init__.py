@@ -7,7 +7,7 @@
         event.body  # the whole object as JSON; `event.object` decodes it, `event.line` is the watch's line
 
 `Kueue`, `Katib`, `Capsule`, `NFD`, `Pods` and `Namespaces` are independent: give any of them, each at most once.
-Their fields are their sizes, and the defaults are the demo's.
+Their fields are their sizes.
 
 - The same activities, seed and start give the same bytes. Nothing reads a clock or does I/O.
 - The cluster starts empty, so each object's first event is ADDED. The whole population is created at `start`,

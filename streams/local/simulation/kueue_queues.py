@@ -52,7 +52,7 @@ class Account:
         self._simulation.update_status(self.obj, **counts, flavorsReservation=reserved, flavorsUsage=used, **more)
 
     def _report_later(self) -> Process:
-        yield _STATUS_DELAY_SECONDS
+        yield _STATUS_DELAY_SECONDS * self._simulation.slowness**2  # Nobody looks at a status in the past.
         self._due = False
         self.report()
 

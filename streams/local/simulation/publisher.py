@@ -23,7 +23,7 @@ CLUSTER = "demo"
 PRICES = files(__package__) / "prices.yaml"
 PAST_MS = 14 * 86_400_000
 _WARM_UP_MS = 86_400_000
-_ACTIVITIES = (Namespaces(), Kueue(), Katib(), Capsule(), NFD(), Pods())
+_ACTIVITIES = (Namespaces(), Kueue(), Katib(), Capsule(claims_per_pool=4), NFD(), Pods(10))
 
 
 def demo_watcher(systems: Mapping[str, System], now: int, logged_until: int | None) -> SimulatedWatcher:

@@ -16,6 +16,7 @@ from streams.watch.listing import Listing
 from streams.watch.stream_writer import StreamWriter
 
 _HEARTBEAT_MS = 15_000
+_LONGEST_PAUSE_MS = 3_600_000
 
 
 class _SimulatedChannel(Channel):
@@ -41,6 +42,7 @@ class SimulatedWatcher:
         ]
         self._streams: dict[tuple[str, str], list[tuple[AnyKind, StreamWriter]]] = {}
         self._epoch = self._next_heartbeat = simulation.now
+        self._pause = 0
         listed: dict[tuple[str, str], list[bytes]] = defaultdict(list)
         for obj in simulation.objects():
             listed[obj["apiVersion"], obj["kind"]].append(orjson.dumps(obj))
@@ -52,7 +54,8 @@ class SimulatedWatcher:
         while self._next_heartbeat <= until:
             yield from self._watch(self._next_heartbeat)
             yield from self._heartbeats()
-            self._next_heartbeat += int(_HEARTBEAT_MS * self._simulation.slowness)
+            self._pause = int(min(_HEARTBEAT_MS * (self._simulation.slowness**2 - 1), _LONGEST_PAUSE_MS))
+            self._next_heartbeat += _HEARTBEAT_MS + self._pause
         yield from self._watch(until)
 
     def _list(self, api_version: str, name: str, bodies: list[bytes], rv: int) -> None:
@@ -95,5 +98,10 @@ class SimulatedWatcher:
                 sources[writer.channel].append(writer.status("watching", now))
         for channel, each in sources.items():
             yield records.Heartbeat(
-                v=FORMAT, cluster=channel.cluster, system=channel.system, time=now, sources=tuple(each)
+                v=FORMAT,
+                cluster=channel.cluster,
+                system=channel.system,
+                time=now,
+                sources=tuple(each),
+                pause=self._pause,
             )

@@ -60,7 +60,7 @@ function newPlot(box, { times, series, format, bars, periods, unit, height }, se
     width: box.clientWidth,
     height,
     ms: 1,
-    padding: [10, 8, 0, 0],
+    padding: [10, 14, 0, 0],
     legend: { show: false },
     cursor: { y: false, ...(bars && { points: { show: false } }), drag: { x: !periods, setScale: false } },
     scales: {
@@ -69,7 +69,7 @@ function newPlot(box, { times, series, format, bars, periods, unit, height }, se
     },
     axes: [
       { ...axis, size: 28, space: 70, grid: { show: false }, values: (plot, ticks) => ticks.map(tickText), ...(periods && { splits: (plot) => spaced(times, plot) }) },
-      { ...axis, size: 62, space: 40, grid: { stroke: color("line"), width: 1 }, values: (plot, ticks) => ticks.map((each) => format(each)), ...(unit && { incrs: unit === "bytes" ? BYTE_STEPS : TIME_STEPS }) },
+      { ...axis, size: (plot, texts) => 18 + 6.5 * Math.max(2, ...(texts ?? []).map((text) => text.length)), space: 26, grid: { stroke: color("line"), width: 1 }, values: (plot, ticks) => ticks.map((each) => format(each)), ...(unit && { incrs: unit === "bytes" ? BYTE_STEPS : TIME_STEPS }) },
     ],
     series: [
       {},

@@ -18,6 +18,12 @@ export function amount(value, resource) {
   return `${number(value / 1024 ** power)} ${BYTE_UNITS[power]}`;
 }
 
+/** Such as "200 / 320 GiB" or "40 GiB / 2 TiB". */
+export function fraction(part, whole, resource) {
+  const [left, right] = [amount(part, resource), amount(whole, resource)];
+  return `${left.split(" ")[1] === right.split(" ")[1] ? left.split(" ")[0] : left} / ${right}`;
+}
+
 export const hours = (value, resource) => (isBytes(resource) ? `${amount(value, resource)}·h` : `${number(value)} h`);
 
 export function money(value, currency) {
@@ -32,10 +38,10 @@ export const percent = (share) => (Number.isFinite(share) ? `${share >= 0.01 ? M
 export function duration(seconds) {
   if (seconds == null) return "–";
   const whole = Math.max(Math.round(seconds), 0);
-  const parts = [[whole / 86400, "d"], [(whole / 3600) % 24, "h"], [(whole / 60) % 60, "min"], [whole % 60, "s"]];
+  const parts = [[whole / 86400, "d"], [(whole / 3600) % 24, "h"], [(whole / 60) % 60, "m"], [whole % 60, "s"]];
   const first = parts.findIndex(([value]) => value >= 1);
   const shown = first < 0 ? [] : parts.slice(first, first + 2).filter(([value]) => value >= 1);
-  return shown.map(([value, unit]) => `${Math.floor(value)} ${unit}`).join(" ") || "0 s";
+  return shown.map(([value, unit]) => `${Math.floor(value)}${unit}`).join(" ") || "0s";
 }
 
 const written = (time, options) => new Date(time).toLocaleString("en-GB", options);
@@ -47,6 +53,9 @@ export function moment(time, { seconds = false } = {}) {
   const year = new Date(time).getFullYear() === new Date().getFullYear() ? undefined : "numeric";
   return written(time, { year, day: "numeric", month: "short", hour: "2-digit", minute: "2-digit", second: seconds ? "2-digit" : undefined });
 }
+
+/** A text from the server, with its times in the reader's zone. */
+export const withLocalTimes = (text) => text.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, (time) => moment(time, { seconds: true }));
 
 export const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
 

@@ -1,6 +1,6 @@
 // The pieces that views are made of.
 import { downloadCsv } from "./api.js";
-import { clock, number, sentence } from "./format.js";
+import { clock, number, sentence, withLocalTimes } from "./format.js";
 import { go, here, withChanged } from "./location.js";
 import { html, useEffect, useRef, useState } from "./ui.js";
 
@@ -43,7 +43,7 @@ export function Answer({ of: { data, error, time, busy, overdue }, quiet, childr
 
 /** What an answer says of its own limits: gaps in the log, and things that have no price. */
 export function Findings({ answer: { findings = [], notes = [] } }) {
-  const all = [...findings.map((each) => `Incomplete: ${each}`), ...notes].map(sentence);
+  const all = [...findings.map((each) => `Incomplete: ${each}`), ...notes].map(withLocalTimes).map(sentence);
   return all.length > 0 && html`
     <details class="notice ${findings.length ? "amber" : "grey"}">
       <summary>${all[0]} ${all.length > 1 && html`<span class="dim">(${all.length - 1} more)</span>`}</summary>
@@ -55,7 +55,7 @@ export function Findings({ answer: { findings = [], notes = [] } }) {
 export const Table = ({ label, columns, rows }) => html`
   <div class="scroller" tabindex="0" role="region" aria-label=${label}>
     <table>
-      <thead><tr>${columns.map(([heading, , style]) => html`<th class=${style}>${heading}</th>`)}</tr></thead>
+      <thead><tr>${columns.map(([heading, , style]) => html`<th class=${style?.includes("figure") && "figure"}>${heading}</th>`)}</tr></thead>
       <tbody>
         ${rows.map((row) => html`<tr>${columns.map(([, cell, style]) => html`<td class=${style}>${cell(row)}</td>`)}</tr>`)}
       </tbody>

@@ -26,7 +26,7 @@ KUBEFOLD_KAFKA_OAUTH_TOKEN_FILE: {{ quote .tokenFile }}
 {{- fail "OAUTHBEARER needs kafka.sasl.passwordSecret or kafka.sasl.tokenFile" }}
 {{- end }}
 {{- end }}
-{{- range $option, $_ := include "kubefold.secrets" .root | fromYaml }}
+{{- range $option, $_ := include "kubefold.secrets" . | fromYaml }}
 KUBEFOLD_{{ $option | upper | replace "-" "_" }}_FILE: /etc/kubefold/secrets/{{ $option }}
 {{- end }}
 {{- $files := list }}
@@ -45,17 +45,34 @@ KUBEFOLD_PREFIX: {{ include "kubefold.prefix" .root | quote }}
 KUBEFOLD_STORE: {{ $values.archiver.bucket | default "/var/lib/kubefold/store" | quote }}
 KUBEFOLD_KEEP_IN_KAFKA: {{ quote $values.archiver.keepInKafka }}
 KUBEFOLD_KEEP: {{ quote $values.archiver.keep }}
+KUBEFOLD_WORKER_URL: {{ empty $values.web.tlsSecret | ternary "http" "https" }}://{{ include "kubefold.host" .root }}:6066
+{{- if include "kubefold.hasTenants" .root }}
+KUBEFOLD_AUTH: kubernetes
+KUBEFOLD_CLUSTER: {{ quote $values.watcher.cluster }}
+{{- end }}
+{{- if $values.page.prices }}
+KUBEFOLD_PRICES: /etc/kubefold/prices/prices.yaml
+{{- end }}
 {{- end }}
 {{- end }}
 
 {{/* For each --OPTION-file, the Secret and the key that hold it, as YAML. */}}
 {{- define "kubefold.secrets" -}}
-web-token: {{ list (include "kubefold.tokenSecret" .) .Values.web.tokenKey | toJson }}
-{{- with .Values.web.tlsSecret }}
+{{- $values := .root.Values -}}
+web-token: {{ list (include "kubefold.tokenSecret" .root) $values.web.tokenKey | toJson }}
+{{- if eq .component "archiver" }}
+{{- with $values.web.tlsSecret }}
+worker-ca: {{ list . "ca.crt" | toJson }}
+{{- end }}
+{{- with $values.page.proxyTokenSecret }}
+auth-proxy-token: {{ list . "token" | toJson }}
+{{- end }}
+{{- end }}
+{{- with $values.web.tlsSecret }}
 web-cert: {{ list . "tls.crt" | toJson }}
 web-key: {{ list . "tls.key" | toJson }}
 {{- end }}
-{{- $kafka := .Values.kafka }}
+{{- $kafka := $values.kafka }}
 {{- with $kafka.tls.caSecret }}
 kafka-ca: {{ list . $kafka.tls.caKey | toJson }}
 {{- end }}
@@ -81,6 +98,7 @@ app.kubernetes.io/component: {{ .component }}
 {{- $isWatcher := eq .component "watcher" -}}
 {{- $isArchiver := eq .component "archiver" -}}
 {{- $hasStoreVolume := and $isArchiver (not $values.archiver.bucket) -}}
+{{- $hasPrices := and $isArchiver $values.page.prices -}}
 {{- $scheme := empty $values.web.tlsSecret | ternary "HTTP" "HTTPS" -}}
 {{- $hasOwnTmp := contains `"mountPath":"/tmp"` (toJson $own.volumeMounts) -}}
 apiVersion: apps/v1
@@ -109,6 +127,9 @@ spec:
         {{- merge $selector $own.podLabels (include "kubefold.labels" $root | fromYaml) | toYaml | nindent 8 }}
       annotations:
         checksum/config: {{ toJson $values.config | sha256sum | quote }}
+        {{- if $hasPrices }}
+        checksum/prices: {{ sha256sum $values.page.prices | quote }}
+        {{- end }}
         {{- if not $values.web.tokenSecret }}
         checksum/token: {{ include "kubefold.token" $root | sha256sum | quote }}
         {{- end }}
@@ -119,7 +140,7 @@ spec:
       {{- if or $isWatcher $isArchiver }}
       serviceAccountName: {{ include "kubefold.name" $root }}-{{ .component }}
       {{- end }}
-      automountServiceAccountToken: {{ $isWatcher }}
+      automountServiceAccountToken: {{ or $isWatcher (and $isArchiver (not (empty (include "kubefold.hasTenants" $root)))) }}
       # The variables for our own Service would start with KUBEFOLD_, like the options.
       enableServiceLinks: false
       terminationGracePeriodSeconds: 40
@@ -201,6 +222,9 @@ spec:
             {{- if $values.config }}
             - {name: config, mountPath: /etc/kubefold/config, readOnly: true}
             {{- end }}
+            {{- if $hasPrices }}
+            - {name: kubefold-prices, mountPath: /etc/kubefold/prices, readOnly: true}
+            {{- end }}
             {{- range $own.volumeMounts }}
             - {{ toJson . }}
             {{- end }}
@@ -209,7 +233,7 @@ spec:
           projected:
             defaultMode: 0440
             sources:
-              {{- range $option, $source := include "kubefold.secrets" $root | fromYaml }}
+              {{- range $option, $source := include "kubefold.secrets" . | fromYaml }}
               - secret:
                   name: {{ first $source | quote }}
                   items: [{key: {{ last $source | quote }}, path: {{ $option }}}]
@@ -225,6 +249,10 @@ spec:
         {{- if $values.config }}
         - name: config
           configMap: {name: {{ include "kubefold.name" $root }}-config}
+        {{- end }}
+        {{- if $hasPrices }}
+        - name: kubefold-prices
+          configMap: {name: {{ include "kubefold.name" $root }}-prices}
         {{- end }}
         {{- range $own.volumes }}
         - {{ toJson . }}

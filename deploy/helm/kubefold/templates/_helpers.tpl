@@ -56,6 +56,11 @@ labels:
 {{ if and .Values.archiver.enabled .Values.worker.enabled }}true{{ end }}
 {{- end }}
 
+{{/* Without a watcher or a name, nothing says which of the log's clusters is this one. */}}
+{{- define "kubefold.hasTenants" -}}
+{{ if and .Values.page.tenants (or .Values.watcher.enabled .Values.watcher.cluster) }}true{{ end }}
+{{- end }}
+
 {{- define "kubefold.hasOperator" -}}
 {{- $wanted := toString .Values.prometheusOperator.enabled -}}
 {{- $installed := .Capabilities.APIVersions.Has "monitoring.coreos.com/v1alpha1/ScrapeConfig" -}}

@@ -58,7 +58,7 @@ export function Cost({ place, server }) {
               ${chart("Use by outcome", [
                 line("Put to use", "blue", (each) => each.used - each.lost),
                 line("Lost", "red", (each) => each.lost),
-                ...(data.has_idle ? [line("Idle", "grey", (each) => Math.max(each.idle, 0))] : []),
+                ...(data.has_idle ? [line("Idle", "pale", (each) => Math.max(each.idle, 0))] : []),
               ])}
             <//>
           </div>

@@ -1,12 +1,10 @@
 // One job: its attempts on a timeline, the story that `kubefold why` tells, and its changes.
 import { useApi } from "../api.js";
-import { duration, hours, moment, number } from "../format.js";
+import { duration, hours, moment, number, withLocalTimes } from "../format.js";
 import { to } from "../location.js";
 import { Answer, Badge, Empty, Heading, Panel, Stat, tone, useMore } from "../parts.js";
 import { html } from "../ui.js";
 import { byInterest } from "./timeline.js";
-
-const TIME = /\d{4}-\d\d-\d\dT[\d:.]+Z/g;
 
 export function Job({ place: { name, namespace, cluster } }) {
   const story = useApi("why", { name, namespace, cluster });
@@ -83,7 +81,7 @@ function Story({ text, workloads }) {
   const links = new Map(attempts.flatMap(({ cluster, holders, admitted_before: before, ahead, preempted_by: by }) =>
     [holders?.first, before?.first, ahead?.first, by].flat().filter((job) => job?.name).map(({ namespace, name }) =>
       [`${namespace}/${name.split("/")[1]}`, to("job", { name, namespace, cluster })])));
-  const worded = (line) => line.replace(TIME, (time) => moment(time, { seconds: true })).split(/([\w.-]+\/[\w.-]*\w)/)
+  const worded = (line) => withLocalTimes(line).split(/([\w.-]+\/[\w.-]*\w)/)
     .map((part) => (links.has(part) ? html`<a href=${links.get(part)}>${part}</a>` : part));
   const blocks = text.join("\n").split("\n\n").map((block) => block.split("\n"));
   const outcomes = attempts.map((each) => each.outcome);

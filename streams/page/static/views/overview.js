@@ -1,6 +1,6 @@
 // The queues, pools and experiments of one moment, the most pressed first.
 import { useApi } from "../api.js";
-import { amount, count, moment, number, percent } from "../format.js";
+import { count, fraction, moment, number, percent } from "../format.js";
 import { instant, to } from "../location.js";
 import { Answer, Badge, Choice, Empty, Findings, Heading, Panel, Search, Stat, Table, tone, useMore } from "../parts.js";
 import { html } from "../ui.js";
@@ -8,6 +8,10 @@ import { inDoubt } from "./health.js";
 import { Timeline } from "./timeline.js";
 
 const BARS = 3;
+const NOTES = {
+  queue: html`reserved, of nominal quota<i class="key amber" />90% or more<i class="key purple" />borrowed`,
+  pool: "granted to claims, of the limit",
+};
 const ORDERS = [["waiting", "Most waiting"], ["fullness", "Fullest"], ["name", "Name"]];
 
 export function Overview({ place, server }) {
@@ -24,7 +28,7 @@ export function Overview({ place, server }) {
   const health = place.to ? {} : server.health[live ? "live" : "past"];
   const cards = (kind, system, more) => ({ rows, page }) => rows.length > 0 && html`
     <section id="${kind}s">
-      <h2>${kind === "queue" ? "Queues" : "Pools"} <small>${kind === "queue" ? "reserved, of nominal quota" : "granted to claims, of the limit"}</small></h2>
+      <h2>${kind === "queue" ? "Queues" : "Pools"} <small>${NOTES[kind]}</small></h2>
       <div class="cards">
         ${rows.map((row) => html`<${Card} key="${row.cluster} ${row.name}" row=${row} kind=${kind} linked=${server.past} stale=${inDoubt(health, row.cluster, system)} />`)}
       </div>
@@ -45,7 +49,7 @@ export function Overview({ place, server }) {
         ${pools.data?.page.total > 0 && html`
           <${Stat} label="Claims waiting" value=${number(pools.data.waiting)} note="in ${count(pools.data.page.total, "pool")}" color=${pools.data.waiting > 0 && "amber"} />`}
       </div>
-      ${server.past && !filter && html`<${Timeline} place=${place} kind="queue" height=${150} />`}
+      ${server.past && !filter && html`<${Timeline} place=${place} kind="queue" height=${130} />`}
       ${cards("queue", "kueue", moreQueues)(data)}`}
     <//>
     <${Answer} of=${pools} quiet=${!queues.data || queues.error}>${cards("pool", "capsule", morePools)}<//>
@@ -91,7 +95,7 @@ export function Meter({ use: { resource, flavor, reserved, quota } }) {
   return html`
     <div class="meter">
       <span>${resource} <span class="dim">${flavor}</span></span>
-      <span class="figure"><span class="dim">${amount(reserved, resource)} / ${amount(quota, resource)}</span> <b class=${share >= 0.9 && color}>${percent(share)}</b></span>
+      <span class="figure"><span class="dim">${fraction(reserved, quota, resource)}</span> <b class=${share >= 0.9 && color}>${percent(share)}</b></span>
       <div class="track">
         <i class=${share >= 0.9 ? "amber" : "blue"} style=${width(Math.min(reserved, quota))} />
         ${share > 1 && html`<i class="purple" title="Borrowed" style=${width(reserved - quota)} />`}
