@@ -15,7 +15,7 @@ import click
 from benchmarks import report
 from benchmarks.logs import LARGE, SMALL
 from benchmarks.rig import Rig
-from benchmarks.rows import batch, commands, exporters, files, folds, million, workers
+from benchmarks.rows import batch, commands, exporters, files, folds, million, store, workers
 from tests.support.process import ROOT
 
 _DEFAULT_ROWS = (
@@ -32,6 +32,7 @@ _DEFAULT_ROWS = (
         batch.release,
         batch.cores,
     ),
+    *(store.store, store.store_scaling, store.store_against_prometheus, store.archiving, store.quiet_year),
 )
 ROWS = {row.__name__.replace("_", "-"): row for row in (*_DEFAULT_ROWS, million.million)}
 SIZES = {"small": [SMALL], "large": [LARGE], "both": [SMALL, LARGE]}
@@ -47,6 +48,7 @@ _PROGRAM = click.Path(exists=True, dir_okay=False, executable=True, path_type=Pa
     type=click.Choice(list(SIZES)),
     help="100 ClusterQueues with 5,000 Workloads, or ten times that. Some rows have a size of their own.",
 )
+@click.option("--store-records", default=1_000_000, type=click.IntRange(50_000), help="About how many the store has.")
 @click.option("--seed", type=int, default=lambda: random.randrange(10**6), help="By default a random one.")
 @click.option("--kube-state-metrics", type=_PROGRAM, help="Its binary. Without one, its rows are skipped.")
 @click.option(
@@ -55,7 +57,7 @@ _PROGRAM = click.Path(exists=True, dir_okay=False, executable=True, path_type=Pa
     default=_QUIX_PYTHON if _QUIX_PYTHON.exists() else None,
     help="A Python that has Quix Streams. By default the one that `make bench` installs.",
 )
-def main(only, size, seed, kube_state_metrics, quix_python):
+def main(only, size, store_records, seed, kube_state_metrics, quix_python):
     """Measure kubefold beside its peers, on a private Kafka and API server, and print Markdown.
 
     Exit status: 0 if every row was measured, even with targets missed; 1 if one failed or results differed.
@@ -63,7 +65,10 @@ def main(only, size, seed, kube_state_metrics, quix_python):
     gc.set_threshold(200_000, 50, 1000)  # A pause to collect the simulations would be counted as someone's delay.
     click.echo(report.heading(seed))
     programs = (path and path.absolute() for path in (kube_state_metrics, quix_python))
-    with TemporaryDirectory() as directory, closing(Rig(Path(directory), seed, SIZES[size], *programs)) as rig:
+    with (
+        TemporaryDirectory() as directory,
+        closing(Rig(Path(directory), seed, SIZES[size], store_records, *programs)) as rig,
+    ):
         measured = [_measure(rig, row) for row in [ROWS[name] for name in only] or _DEFAULT_ROWS]
     sys.exit(0 if all(measured) else 1)
 

@@ -31,7 +31,7 @@ def run(command, output, env=None, times=1):
     for _ in range(times):
         with output.open("wb") as file:
             wrapped = [sys.executable, "-S", "-c", _MEASURE, *map(str, command)]
-            done = subprocess.run(wrapped, stdout=file, stderr=subprocess.PIPE, text=True, env=env, timeout=900)
+            done = subprocess.run(wrapped, stdout=file, stderr=subprocess.PIPE, text=True, env=env, timeout=7200)
         assert done.returncode == 0, f"{command} exited {done.returncode}:\n{done.stderr}"
         runs.append(Run(*map(float, done.stderr.splitlines()[-1].split())))
     return min(runs, key=lambda each: each.cpu)

@@ -22,8 +22,8 @@ PATIENCE_SECONDS = 900
 
 
 class Rig:
-    def __init__(self, directory, seed, sizes, kube_state_metrics, quix_python):
-        self.directory, self.seed, self.sizes = directory, seed, sizes
+    def __init__(self, directory, seed, sizes, store_records, kube_state_metrics, quix_python):
+        self.directory, self.seed, self.sizes, self.store_records = directory, seed, sizes, store_records
         self.kube_state_metrics, self.quix_python = kube_state_metrics, quix_python
         self.output = directory / "output"  # of the last command
         self.environment = {name: value for name, value in os.environ.items() if not name.startswith("KUBEFOLD_")}

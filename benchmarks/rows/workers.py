@@ -21,7 +21,7 @@ def worker(rig):
     peers = [(java, 0.8), (engines.quix(rig, "plain"), None), (engines.quix(rig, "same"), 0.5)]
     peers += [(engines.faust("tuned"), 0.5), (engines.faust("tutorial"), 0.1)]
     for size in rig.sizes:
-        ours = _drained(rig, size)
+        ours = drained(rig, size)
         for peer, target in peers if size == SMALL else peers[:-1]:  # The last would take two minutes.
             if peer.command is None:
                 yield Result(str(size), None, against=peer.name)
@@ -63,7 +63,7 @@ def scraped(rig):
     One client scrapes once a second, which is 15 to 60 times as often as a Prometheus does.
     """
     size = rig.sizes[-1]
-    busy, alone = drain(rig, {"": rig.log(size)}, scraping=True), _drained(rig, size)
+    busy, alone = drain(rig, {"": rig.log(size)}, scraping=True), drained(rig, size)
     yield Result(str(size), busy.rate, "events/s", "with no scrapes", alone.rate)
 
 
@@ -78,5 +78,5 @@ def workers(rig):
 
 
 @cache
-def _drained(rig, size):
+def drained(rig, size):
     return drain(rig, {"": rig.log(size)})

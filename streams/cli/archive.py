@@ -3,8 +3,9 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from functools import partial
+from functools import partial, wraps
 from pathlib import Path
+from typing import Any
 
 import click
 from aiohttp.web import RouteDef
@@ -30,7 +31,25 @@ from streams.web.server import Endpoint, process_registry, serving_in_background
 log = logging.getLogger(__name__)
 
 
+def _follows(files: tuple[Path, ...], broker: str | None, remake: bool) -> bool:
+    """KUBEFOLD_BROKER in the environment must not turn a command that ends into one that runs for ever."""
+    return bool(broker) and (options.is_typed("broker") or not (files or remake))
+
+
+def _no_port_unless_it_stays(command: Callable[..., None]) -> Callable[..., None]:
+    """In the archiver's container, KUBEFOLD_LISTEN names a port that is taken. The web options bind it."""
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        if values["once"] or not _follows(values["files"], values["broker"], values["remake"]):
+            values["listen"] = None
+        command(**values)
+
+    return run
+
+
 @click.command()
+@_no_port_unless_it_stays
 @click.argument("files", nargs=-1, type=source.FILE)
 @options.logs
 @options.store(required=True)
@@ -65,7 +84,7 @@ def archive(
     FILES hold kubectl's output, exports or the archives of `trim`. What the store has already is passed over.
     """
     rules = reloader.rules
-    follows = bool(connection.broker) and (options.is_typed("broker") or not (files or remake))
+    follows = _follows(files, connection.broker, remake)
     if archiving.keep_in_kafka and not follows and options.is_typed("keep_in_kafka"):
         raise UserError("--keep-in-kafka needs --broker")
     if new_log and not (follows and once):

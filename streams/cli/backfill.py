@@ -17,6 +17,8 @@ from streams.files.log import writing
 from streams.history.backfill import Backfill, Steps
 from streams.history.samples import Samples
 
+_DAY_MS = 86_400_000
+
 
 def _labels(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> Pairs:
     labels: dict[str, str] = {}
@@ -52,6 +54,8 @@ def backfill(
         raise UserError("--to is before --from")
     with writing(output) as file, closing(Samples(export, step)) as samples:
         job = Backfill(log.rules.systems, Steps(since, until, step), labels, export, samples)
-        for warning in job.run(log.records(state_from=since), int(time.time() * 1000)):
+        # What comes after the window tells how a gap at its end was closed.
+        records = log.records(state_from=since, until=None if until is None else until + _DAY_MS)
+        for warning in job.run(records, int(time.time() * 1000)):
             logging.getLogger(__name__).warning(warning)
         file.writelines(samples.text())

@@ -45,14 +45,13 @@ _RECORD_LINES = f"""
     )
 """
 _RECORD_BOUNDS = "min(time), max(time), min(seq), max(seq)"
-# A reader decompresses whole row groups, so those with objects are small. In order of arrival, the versions of an
-# object lie far apart, and it takes level 6 to find them.
-_OBJECTS = "ROW_GROUP_SIZE 8192, COMPRESSION_LEVEL {}"
+# A reader decompresses whole row groups, so those with objects are small.
+_OBJECTS = "ROW_GROUP_SIZE 8192"
 
 RECORDS = FileFormat(
-    manifest.RECORDS, _RECORD_LINES.format(""), "ORDER BY system, partition, seq", _RECORD_BOUNDS, _OBJECTS.format(6)
+    manifest.RECORDS, _RECORD_LINES.format(""), "ORDER BY system, partition, seq", _RECORD_BOUNDS, _OBJECTS
 )
-SNAPSHOTS = FileFormat(manifest.SNAPSHOTS, _RECORD_LINES.format(", rules"), "", _RECORD_BOUNDS, _OBJECTS.format(6))
+SNAPSHOTS = FileFormat(manifest.SNAPSHOTS, _RECORD_LINES.format(", rules"), "", _RECORD_BOUNDS, _OBJECTS)
 
 
 def _of_table(table: Table) -> FileFormat:
@@ -62,7 +61,7 @@ def _of_table(table: Table) -> FileFormat:
         times = f'min(coalesce(epoch_ms("{since}"), 0)), max(coalesce(epoch_ms("{until}"), {FOR_EVER}))'
     if table.name == "changes":
         # In order of name, one object's versions compress well, and a question about it reads one row group.
-        seqs, order, options = 'min("offset"), max("offset")', 'ORDER BY name, "offset"', _OBJECTS.format(3)
+        seqs, order, options = 'min("offset"), max("offset")', 'ORDER BY name, "offset"', _OBJECTS
     return FileFormat(f"{manifest.TABLES}/{table.name}", select_lines(table), order, f"{times}, {seqs}", options)
 
 

@@ -16,6 +16,7 @@ from streams.store.store import Store, StoreUnavailable
 from streams.tables.loading import connect
 
 FROM_FILES = "FROM read_parquet($files, hive_partitioning = false)"
+_NOT_OF_FILES = duckdb.BinderException, duckdb.CatalogException, duckdb.InterruptException, duckdb.OutOfMemoryException
 
 
 class Contents:
@@ -98,6 +99,8 @@ def opened(store: Store, manifest: Manifest | None = None) -> Iterator[Contents]
         contents = Contents(store, manifest, Path(scratch), db)
         try:
             yield contents
+        except _NOT_OF_FILES:
+            raise
         except duckdb.Error as error:
             contents.name_damage()
             if isinstance(error, duckdb.IOException) or type(error) is duckdb.Error:
