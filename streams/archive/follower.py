@@ -10,7 +10,7 @@ import msgspec
 from prometheus_client import CollectorRegistry
 
 from streams.archive.settings import Settings
-from streams.archive.tail import topic_ids, unread
+from streams.archive.tail import TrimmedTooSoon, topic_ids, unread
 from streams.archive.telemetry import Telemetry
 from streams.archive.trimmer import RulesCheck, Trimmer
 from streams.clock import now_ms
@@ -23,7 +23,7 @@ from streams.store.contents import Contents, opened
 from streams.store.draft import Draft
 from streams.store.expiry import expire
 from streams.store.log import StoredLog
-from streams.store.store import Overtaken, Store, StoreUnavailable
+from streams.store.store import DamagedFile, Overtaken, Store, StoreUnavailable
 
 log = logging.getLogger(__name__)
 
@@ -101,6 +101,7 @@ class Archiver:
             self._trimmer = Trimmer(connection, url, settings.keep_in_kafka, require_rules)
         self._unready: str | None = "the store has not caught up with Kafka yet"
         self._last_failure = ""
+        self._remake = False
 
     def not_ready(self) -> str | None:
         """Once there is a store to answer questions from, an outage of Kafka is left to the alerts."""
@@ -127,6 +128,11 @@ class Archiver:
             except Overtaken:
                 log.warning("another archiver is writing to %s: standing by", self._store.url)
                 self._stand_by(stop)
+            except DamagedFile as error:
+                if not error.can_be_made_again or self._remake:
+                    raise
+                log.error("%s; doing that now", error)
+                self._remake = True
             except PASSING_FAILURES as error:
                 log.log(
                     logging.DEBUG if str(error) == self._last_failure else logging.WARNING, "%s; trying again", error
@@ -151,13 +157,17 @@ class Archiver:
             topic_ids(kafka, manifest, self._store.url)
         with opened(self._store, manifest) as contents:
             saver = Saver(contents, self._keep)
-            draft = Draft(contents, rules, advance=give_up_if_stopped)
+            draft = Draft(contents, rules, remake=self._remake, advance=give_up_if_stopped)
             log.info("archiving to %s", self._store.url)
             while True:
                 began = time.time()
-                self._store.confirm(manifest)  # Another archiver may have stored more, and trimmed Kafka behind that.
-                catch_up(draft, self._connection, advance, saver.commit)
+                try:
+                    catch_up(draft, self._connection, advance, saver.commit)
+                except TrimmedTooSoon:
+                    self._store.confirm(manifest)  # Another archiver may have stored those records first.
+                    raise
                 saver.commit()
+                self._remake = False
                 self._telemetry.caught_up(began, manifest)
                 self._unready, self._last_failure = None, ""
                 if is_last:

@@ -19,6 +19,10 @@ from streams.store.overlap import Overlap
 log = logging.getLogger(__name__)
 
 
+class TrimmedTooSoon(UserError):
+    """Kafka no longer has the records that come next in the store."""
+
+
 class Batch(NamedTuple):
     records: list[tuple[Record, bytes]]  # each with its JSON
     position: Position | None  # the store's, once it has taken them
@@ -41,7 +45,7 @@ def unread(kafka: KafkaLog, stored: StoredLog, place: Place) -> Iterator[Batch]:
     span, partition = kafka.spans[place], stored.manifest.partition(place)
     position = partition.position
     if position and position.offset < span.start:
-        raise UserError(
+        raise TrimmedTooSoon(
             f"offsets {position.offset} to {span.start - 1} of {kafka.layout.events(place.system)} partition "
             f"{place.partition} were trimmed before the store had them: give `kubefold archive` the file that "
             "`trim` wrote, or use a new store"

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from copy import deepcopy
 
 from streams.archive.tail import topic_ids
-from streams.errors import UserError
 from streams.kafka.connection import Connection
 from streams.kafka.events import KafkaLog, decode_messages
 from streams.store.contents import Contents, opened
@@ -13,7 +12,7 @@ from streams.store.log import StoredLog
 from streams.store.manifest import Manifest
 from streams.store.overlap import Overlap
 from streams.store.questions import require_current_tables, table_of
-from streams.store.store import Store, StoreUnavailable
+from streams.store.store import DamagedFile, Store
 from streams.tables.schema import TABLES
 
 Advance = Callable[[int], object]
@@ -34,9 +33,7 @@ def _damaged_files(store: Store, manifest: Manifest) -> Iterator[str]:
     for file in manifest.files():
         try:
             store.check(file)
-        except StoreUnavailable:
-            raise
-        except UserError as error:
+        except DamagedFile as error:
             yield str(error)
 
 

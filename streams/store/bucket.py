@@ -35,7 +35,7 @@ class Bucket:
         try:
             self._store = from_url(self._url, **_SETTINGS)
         except BaseError as error:
-            raise UserError(f"cannot open the store {url}: {_first_line(error)}") from None
+            raise UserError(f"cannot open the store {url}: {_cause(error)}") from None
 
     def create(self, path: str, source: Path) -> None:
         with _as_os_errors():
@@ -72,13 +72,16 @@ def _as_os_errors() -> Iterator[None]:
     try:
         yield
     except AlreadyExistsError as error:
-        raise FileExistsError(_first_line(error)) from None
+        raise FileExistsError(_cause(error)) from None
     except FileNotFoundError as error:
-        raise FileNotFoundError(_first_line(error)) from None
+        raise FileNotFoundError(_cause(error)) from None
     except BaseError as error:
-        raise OSError(_first_line(error)) from None
+        raise OSError(_cause(error)) from None
 
 
-def _first_line(error: Exception) -> str:
-    """obstore adds a dump of Rust's structures after an empty line."""
-    return " ".join(str(error).partition("\n\n")[0].split())
+def _cause(error: Exception) -> str:
+    """obstore tells of each layer and each try, and then adds a dump of Rust's structures."""
+    text = " ".join(str(error).partition("\n\n")[0].split())
+    if answer := re.search(r"<Code>(.*?)</Code>.*?<Message>(.*?)</Message>", text):
+        return f"{answer[1]}: {answer[2]}"
+    return re.sub(r"Generic \w+ error: | in [\d.]+\w?s\b|, after \d+ retries.*?(?= - )", "", text)

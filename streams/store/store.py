@@ -26,6 +26,14 @@ class Overtaken(UserError):
     """Another writer has added a manifest."""
 
 
+class DamagedFile(UserError):
+    def __init__(self, url: str, path: str, what: str) -> None:
+        self.can_be_made_again = path.startswith((SNAPSHOTS, TABLES))
+        remake = "`kubefold archive --store URL --remake` makes it again from the records"
+        remedy = remake if self.can_be_made_again else "restore it from a backup"
+        super().__init__(f"{url.rstrip('/')}/{path} {what}; {remedy}")
+
+
 class Store:
     def __init__(self, url: str) -> None:
         self.url = url
@@ -98,11 +106,11 @@ class Store:
                 else:
                     size, checksum = self.location.size(file.path), file.crc32c
             except FileNotFoundError:
-                raise self._damaged(file.path, "is missing") from None
+                raise DamagedFile(self.url, file.path, "is missing") from None
         if size != file.bytes:
-            raise self._damaged(file.path, f"is damaged: it has {size:,} bytes, not {file.bytes:,}")
+            raise DamagedFile(self.url, file.path, f"is damaged: it has {size:,} bytes, not {file.bytes:,}")
         if checksum != file.crc32c:
-            raise self._damaged(file.path, "is damaged: its checksum is wrong")
+            raise DamagedFile(self.url, file.path, "is damaged: its checksum is wrong")
         if whole:
             self._sound.add(file.path)
 
@@ -139,9 +147,11 @@ class Store:
         except codec.NewerFormat:
             raise UserError(f"the store {self.url} has a newer format than this kubefold reads: upgrade") from None
         except ValueError as error:
-            raise self._damaged(path, f"is damaged: {error}") from None
+            raise DamagedFile(self.url, path, f"is damaged: {error}") from None
         if manifest.number != number or not all(number_of(file.path) for file in manifest.files()):
-            raise self._damaged(path, "is damaged: it has another number, or names a file that is not the store's")
+            raise DamagedFile(
+                self.url, path, "is damaged: it has another number, or names a file that is not the store's"
+            )
         return manifest
 
     def _require_exclusive_writes(self, path: str, source: Path) -> None:
@@ -160,12 +170,6 @@ class Store:
 
     def _overtaken(self) -> Overtaken:
         return Overtaken(f"another `kubefold archive` is writing to {self.url}: stop it, and try again")
-
-    def _damaged(self, path: str, what: str) -> UserError:
-        remedy = "restore it from a backup"
-        if path.startswith((SNAPSHOTS, TABLES)):
-            remedy = "`kubefold archive --store URL --remake` makes it again from the records"
-        return UserError(f"{self.url.rstrip('/')}/{path} {what}; {remedy}")
 
     @contextmanager
     def _explaining(self, action: str) -> Iterator[None]:

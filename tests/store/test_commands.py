@@ -147,6 +147,16 @@ def test_after_kafka_has_lost_its_tail_the_store_takes_what_came_in_its_place(pi
     assert_holds(tmp_path, short)
 
 
+def test_a_running_archiver_makes_a_damaged_snapshot_again(pipeline, short, tmp_path):
+    damaged = archive(tmp_path, short[:-50]).newest().snapshots[0].path
+    (tmp_path / damaged).write_bytes(b"")
+    pipeline.write(*short)
+    archiver = pipeline.start("archive", "--store", tmp_path)
+    eventually(lambda: Store(str(tmp_path)).newest().number > 1, timeout=120)
+    assert archiver.stop() == 0 and f"{damaged} is damaged" in archiver.log()
+    assert_holds(tmp_path, short)
+
+
 def test_a_retired_cluster_has_no_series_but_keeps_its_past(pipeline, short, tmp_path):
     end = short[-1].time
     west = [each for each in short if each.cluster == "west"]
