@@ -11,6 +11,7 @@ from streams.exposition.clashes import servable
 from streams.exposition.section import Section
 from streams.exposition.series import Family, Patch, family_of, form_of, patches
 from streams.fold.state import State
+from streams.sequence.partitions import Place, place_of
 
 
 class Table:
@@ -69,12 +70,7 @@ def families(tables: Iterable[Table], export: Export) -> list[tuple[Family, list
         for (name, key), section in table.sections.items():
             by_name[name][key] = section
     by_name.pop(health.LATEST_INVALID.name, None)
-    # A kind that is logged twice counts in `custom` alone.
-    in_custom = {section.guest for section in by_name.pop(health.IN_CUSTOM.name, {}).values()}
-    for name, keyed in list(by_name.items()) if in_custom else ():
-        by_name[name] = {key: section for key, section in keyed.items() if section.guest not in in_custom}
-        if not by_name[name]:
-            del by_name[name]
+    _drop_displaced_guests(by_name)
     served, withheld = [], Section(family_of(health.WITHHELD))
     histograms = {name for name, keyed in by_name.items() for each in keyed.values() if each.family.type == "histogram"}
     for name, keyed in sorted(by_name.items()):
@@ -89,6 +85,21 @@ def families(tables: Iterable[Table], export: Export) -> list[tuple[Family, list
         if count:
             withheld.apply(Patch(withheld.family, "", form_of(health.WITHHELD), [((export.name(family),), count)]))
     return [*served, (withheld.family, [withheld])] if withheld else served
+
+
+def _drop_displaced_guests(by_name: dict[str, dict[str, Section]]) -> None:
+    """A kind that is logged twice counts in `custom` alone. If that partition has stopped, any kind may be there."""
+    in_custom = {section.guest for section in by_name.pop(health.IN_CUSTOM.name, {}).values()}
+    flags = (series.labels for section in by_name.get(health.STOPPED.name, {}).values() for series in section.series())
+    stopped = {Place(labels["system"], int(labels["partition"])) for labels in flags}
+
+    def is_displaced(guest: tuple[str, str] | None) -> bool:
+        return guest is not None and (guest in in_custom or place_of("custom", guest[0]) in stopped)
+
+    for name, keyed in list(by_name.items()) if in_custom or stopped else ():
+        by_name[name] = {key: section for key, section in keyed.items() if not is_displaced(section.guest)}
+        if not by_name[name]:
+            del by_name[name]
 
 
 def header(family: Family, name: str, all_names: set[str], *, openmetrics: bool) -> bytes:

@@ -8,12 +8,14 @@ from prometheus_client.parser import text_string_to_metric_families as parse_tex
 
 from streams.api.labels import pack
 from streams.api.metrics import Reading
+from streams.engine import health
 from streams.exposition.lines import number
 from streams.exposition.series import Family, Form, Patch, patches
 from streams.exposition.tables import Export, Table, render, table_of
 from streams.fold.state import Changed, State
 from streams.rules import Rules
 from streams.sequence import codec
+from streams.sequence.partitions import place_of
 from streams.worker.changelog import Totals
 from streams.worker.upgrade import decode_totals
 from tests.support import kueue
@@ -108,6 +110,13 @@ def test_patches_of_any_size_leave_the_series_and_lines_that_a_dictionary_would(
         assert lines == [before + owner + after for owner, before, after in sorted(parts)]
         typed = [each for section in table.sections.values() for each in section.series()]
         assert {(each.labels["n"], each.labels["a"], each.labels.get("z", "")): each.value for each in typed} == model
+
+
+def test_a_guests_series_do_not_stand_in_for_those_of_a_stopped_custom_partition():
+    metric, number = Reading("m", "M.", ()), place_of("custom", "east").partition
+    guests = Table(patches(Changed(metric, "kueue", cluster, [((), 1)], "v1/Kind") for cluster in ("east", "north")))
+    stopped = Table(patches([Changed(health.STOPPED, "custom", "", [(("custom", str(number)), 1)])]))
+    assert series(b"".join(render([guests, stopped], Export())).decode(), "m") == {'m{cluster="north"}': 1}
 
 
 AWKWARD = 'a"b\\n\n,c="{0}'
