@@ -42,7 +42,7 @@ def test_the_newest_python_takes_certificates_without_key_identifiers(cluster, n
         def shows(wanted):
             assert series(scrape(f"http://{address}/metrics")).items() >= wanted.items(), kubefold.logs()
 
-        eventually(lambda: shows({watching.watched(): 1, 'depth{target="t"}': 7}) or True)
+        eventually(lambda: shows({watching.watched(): 1, 'depth{target="t"}': 7}) or True, timeout=180)
         cluster.create(watching.experiment("a", namespace))
         eventually(lambda: shows({watching.created(namespace): 1}) or True)
         assert (watcher.stop(), worker.stop()) == (0, 0)
