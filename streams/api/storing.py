@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypedDict
 
+import msgspec
 import orjson
 
 from streams.api import redaction
@@ -18,7 +19,13 @@ BLANK = "<not stored>"
 @lru_cache(maxsize=256)
 def storing(names: tuple[str, ...]) -> Store:
     """Gives these fields of an object, and may change its argument."""
-    wanted = _wanted_by(field for name in names for field in parse_fields(name.removeprefix(SCRUBBED)))
+    fields = [field for name in names for field in parse_fields(name.removeprefix(SCRUBBED))]
+    wanted = _wanted_by(fields)
+    # Where fields name only keys, as those of the built-in kinds do, msgspec picks them quicker.
+    has_patterns = any(
+        is_pattern(step) for field in fields if field[:2] != ("metadata", "annotations") for step in field
+    )
+    picked_type = None if has_patterns else _type_of(wanted)
     of_metadata = wanted.of_key("metadata") or _wanted(frozenset())
     named = set(filter(of_metadata.by_name, redaction.OF_METADATA))
 
@@ -30,7 +37,11 @@ def storing(names: tuple[str, ...]) -> Store:
             for key in redaction.OF_METADATA:
                 if (value := metadata.pop(key, None)) is not None and key in named:
                     aside[key] = value
-        kept: dict[str, Any] = _pick(obj, wanted)
+        kept: dict[str, Any]
+        try:
+            kept = msgspec.convert(obj, picked_type) if picked_type else _pick(obj, wanted)
+        except msgspec.ValidationError:  # It has a plain value where the fields go deeper.
+            kept = _pick(obj, wanted)
         if _may_have_secrets(kept):
             _redact(kept, obj, wanted, "")
         for key, value in sorted(aside.items()):
@@ -114,6 +125,16 @@ def _pick(value: Any, wanted: _Wanted) -> Any:
         return value
     # The elements of a text are its characters, and an expression may count them.
     return "*" * len(value) if EVERY in wanted.keys and type(value) is str else BLANK
+
+
+def _type_of(wanted: _Wanted) -> Any:
+    keys = {}
+    for key in wanted.keys:
+        if below := wanted.of_key(key):
+            inner = Any if below.whole else _type_of(below)
+            keys[key] = Any if below.whole else inner | list[inner] | None  # type: ignore[valid-type]
+    make: Any = TypedDict
+    return make("Picked", keys, total=False)
 
 
 def _may_have_secrets(kept: dict[str, Any]) -> bool:
