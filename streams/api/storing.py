@@ -37,11 +37,11 @@ def storing(names: tuple[str, ...]) -> Store:
             for key in redaction.OF_METADATA:
                 if (value := metadata.pop(key, None)) is not None and key in named:
                     aside[key] = value
-        kept: dict[str, Any]
         try:
-            kept = msgspec.convert(obj, picked_type) if picked_type else _pick(obj, wanted)
+            picked = msgspec.convert(obj, picked_type) if picked_type else _pick(obj, wanted)
         except msgspec.ValidationError:  # It has a plain value where the fields go deeper.
-            kept = _pick(obj, wanted)
+            picked = _pick(obj, wanted)
+        kept: dict[str, Any] = picked
         if _may_have_secrets(kept):
             _redact(kept, obj, wanted, "")
         for key, value in sorted(aside.items()):

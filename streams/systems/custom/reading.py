@@ -32,7 +32,7 @@ class Reader:
     def checked(self, source: Source, failed: Any = FAILED) -> Getter:
         if not isinstance(source, Cel):
             return getter(source)
-        evaluate, scope = compiled(source.cel).value, self.scope
+        evaluate, scope = compiled(source.cel).evaluator(), self.scope
 
         def get(element: Any) -> Any:
             try:

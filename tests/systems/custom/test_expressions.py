@@ -88,7 +88,7 @@ def own(*events, metrics):
 def test_an_expression_gives_its_value_from_just_the_fields_that_it_reads(text, value, fields):
     obj = widget(spec=SPEC)
     assert own(added(obj), metrics=[total(text)]) == {"n": value}
-    assert compiled(text).value(obj, obj) == value
+    assert compiled(text).evaluator()(obj, obj) == value
     (kind,) = widget_rules(total(text)).systems["custom"].kinds
     assert sorted(set(kind.fields) - set(ALWAYS_STORED)) == fields.split()
     assert "SECRET" not in json.dumps(kind.store(obj))
@@ -165,6 +165,13 @@ def test_changes_are_counted_and_timed_by_expressions():
 def test_an_expression_that_fails_is_never_true_and_never_zero(each):
     metric = f"{{name: n, each: {{type: {each.replace('FAILS', '{cel: object.spec.missing}')}}}}}"
     assert own(added(widget(spec=SPEC | {"many": [0] * 200})), metrics=[metric]) == {INVALID: 1}
+
+
+def test_reading_a_long_list_again_for_each_of_its_elements_has_a_limit():
+    metric = "{name: n, each: {type: Count, count: {path: [spec, l], when: [{cel: element in object.spec.l}]}}}"
+    few, many = ([f"{number:1000}" for number in range(count)] for count in (50, 500))
+    assert own(added(widget(spec={"l": few})), metrics=[metric]) == {"n": 50}
+    assert own(added(widget(spec={"l": many})), metrics=[metric])[INVALID] == 1
 
 
 def test_the_latest_object_is_named_for_each_invalid_value():

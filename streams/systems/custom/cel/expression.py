@@ -1,6 +1,7 @@
 """An expression, compiled once: what it reads, and its value as plain JSON."""
 
 import re
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any
@@ -17,6 +18,7 @@ _LIST_MACRO = re.compile(rf"//[^\n]*|{_STRING}|(?P<macro>\.\s*(?:map|filter)\s*\
 _STATUS_CODE = re.compile(r"^[A-Z_]+: (ERROR: <input>:)?| \[[A-Z_]+\]$| \(in container ''\)")
 _JSON_TYPES = frozenset({int, float, bool, type(None)})
 _MOST_REMEMBERED, _LONGEST_REMEMBERED = 1024, 1024
+_MOST_READ = 4 << 20
 _UNKNOWN = object()
 
 
@@ -53,19 +55,33 @@ class Expression:
             if (fields := [field[1:] for field in used if field[0] == name])
         ]
 
-    def value(self, *variables: Any) -> Any:
-        """Takes the object and the element. Raises Failure."""
-        data = {}
-        for name, at, pick in self._picks:
-            data[name] = pick(variables[at])
-        # What an expression reads is mostly the same from one version to the next, and a look-up is far quicker.
-        inputs = msgspec.json.encode(data)
-        if (value := self._recent.get(inputs, _UNKNOWN)) is _UNKNOWN:
-            value = self._evaluate(data)
-            if len(inputs) <= _LONGEST_REMEMBERED:
-                if len(self._recent) >= _MOST_REMEMBERED:
-                    self._recent.clear()
-                self._recent[inputs] = value
+    def evaluator(self) -> Callable[[Any, Any], Any]:
+        """For one place in one metric. It takes the object and the element, and raises Failure."""
+        last_object, bytes_read = None, 0
+
+        def value(*variables: Any) -> Any:
+            nonlocal last_object, bytes_read
+            if variables[0] is not last_object:
+                last_object, bytes_read = variables[0], 0
+            # To read all of a list for each of its elements takes time by the square of its length.
+            if bytes_read > _MOST_READ:
+                raise Failure(f"it reads more than {_MOST_READ >> 20} MiB for the elements of one object")
+            data = {}
+            for name, at, pick in self._picks:
+                data[name] = pick(variables[at])
+            inputs = msgspec.json.encode(data)
+            bytes_read += len(inputs)
+            found = self._recent.get(inputs, _UNKNOWN)
+            return self._remember(inputs, self._evaluate(data)) if found is _UNKNOWN else found
+
+        return value
+
+    def _remember(self, inputs: bytes, value: Any) -> Any:
+        """What an expression reads is mostly the same from one version to the next, and a look-up is far quicker."""
+        if len(inputs) <= _LONGEST_REMEMBERED:
+            if len(self._recent) >= _MOST_REMEMBERED:
+                self._recent.clear()
+            self._recent[inputs] = value
         return value
 
     def _evaluate(self, data: dict[str, Any]) -> Any:
