@@ -47,17 +47,18 @@ def parse(question: WhyQuestion) -> Asked:
 
 def _known(asked: Asked, *, exactly: bool, anywhere: bool = False) -> str:
     """A query for the objects of the sort that is asked for, once under each name by which they are known."""
-    conditions = ["name <> ''"]  # A tenant's tables have other teams' rows, with no names.
-    conditions += ["cluster = $cluster"] if asked.cluster else []
-    conditions += ["namespace = $namespace"] if asked.namespace and not anywhere else []
+    place = ["cluster = $cluster" if asked.cluster else "true"]
+    place += ["namespace = $namespace"] if asked.namespace and not anywhere else []
+    conditions = [*place, "name <> ''"]  # A tenant's tables have other teams' rows, with no names.
     if asked.kind in ("ResourcePoolClaim", "Experiment"):
         table, since, alias = "changes", "time", "kind || '/' || name"
         conditions += [f"kind = '{asked.kind}'", *(["name = $name"] if exactly else [])]
     else:
         table, since, alias = "attempts", "created_at", "unnest(list_append(owners, 'Workload/' || name))"
-        conditions += (
-            ["(name = $name OR owner_name = $name OR len(owners) > (owner_name <> '')::INT)"] if exactly else []
-        )
+        if exactly:  # Only these two columns are read whole. The times then lead to the few rows that matter.
+            times = f"SELECT created_at FROM attempts WHERE {' AND '.join(place)} AND"
+            owned = "contains(array_to_string(owners, ' '), '/' || $name)"
+            conditions.append(f"created_at IN ({times} name = $name UNION {times} {owned})")
     return f"""SELECT *, lower(split_part(alias, '/', 1)) AS known_kind, split_part(alias, '/', 2) AS known_name
                FROM (SELECT cluster, namespace, name, uid, {since} AS since, {alias} AS alias
                      FROM {table} WHERE {" AND ".join(conditions)})"""

@@ -15,6 +15,7 @@ Amounts = tuple[tuple[str, str, int], ...]
 
 UNLIMITED = 2**63 - 1
 _Pairs = tuple[tuple[str, Quantity], ...]
+_Totals = dict[tuple[str, str], int]  # by flavor and resource. A Counter is several times slower.
 
 
 def _step(resource: str) -> int:
@@ -34,8 +35,8 @@ def reading(resource: str, amount: int | None) -> float:
     return inf if amount is None or amount >= UNLIMITED * _step(resource) else amount
 
 
-# A cluster runs few shapes of job, and equal quantities are one object. So `charged` and `requested` only gather
-# their inputs, and the sums come from a cache. They run for every event, where loops beat comprehensions.
+# A Workload has the same amounts in most of its versions, and equal quantities are one object. So `charged` and
+# `requested` only gather their inputs, and the sums come from a cache.
 
 
 def charged(admission: Admission, spec: WorkloadSpec, status: WorkloadStatus) -> tuple[Amounts, Amounts]:
@@ -85,17 +86,17 @@ def _requests(owner: Container | PodSpec) -> _Pairs:
 def _charged(
     *pod_sets: tuple[_Pairs, tuple[tuple[str, str], ...], int | None, int | None, int],
 ) -> tuple[Amounts, Amounts]:
-    totals: Counter[tuple[str, str]] = Counter()
-    granted: Counter[tuple[str, str]] = Counter()
+    totals: _Totals = {}
+    granted: _Totals = {}
     for usage, flavor_pairs, count, wanted, reclaimed in pod_sets:
         flavors = dict(flavor_pairs)
         admitted = (wanted or 0) if count is None else count
         left = max((admitted if wanted is None else wanted) - reclaimed, 0)
         for resource, quantity in usage:
             if resource in flavors:
-                whole = _whole(resource, quantity)
-                totals[flavors[resource], resource] += whole // admitted * left if left < admitted else whole
-                granted[flavors[resource], resource] += whole
+                key, whole = (flavors[resource], resource), _whole(resource, quantity)
+                totals[key] = totals.get(key, 0) + (whole // admitted * left if left < admitted else whole)
+                granted[key] = granted.get(key, 0) + whole
     return _amounts(totals), _amounts(granted) if granted != totals else ()
 
 
@@ -106,23 +107,27 @@ def _summed(*pod_sets: _Pairs) -> Amounts:
 
 @lru_cache(maxsize=4096)
 def _of_pods(*pod_sets: tuple[tuple[_Pairs, ...], tuple[tuple[_Pairs, bool], ...], _Pairs, _Pairs, int]) -> Amounts:
-    totals: Counter[tuple[str, str]] = Counter()
+    totals: _Totals = {}
     for containers, init_containers, pod_level, overhead, count in pod_sets:
-        inits = [(_total([requests]), is_sidecar) for requests, is_sidecar in init_containers]
-        pod = effective_requests(_total(containers), inits, _total([pod_level]), _total([overhead]))
-        totals.update({key: whole * max(count, 0) for key, whole in pod.items()})
+        pod = _total(containers)
+        if init_containers or pod_level or overhead:
+            inits = [(Counter(_total([requests])), is_sidecar) for requests, is_sidecar in init_containers]
+            pod = effective_requests(Counter(pod), inits, Counter(_total([pod_level])), Counter(_total([overhead])))
+        for key, whole in pod.items():
+            if whole:
+                totals[key] = totals.get(key, 0) + whole * max(count, 0)
     return _amounts(totals)
 
 
-def _total(parts: Iterable[_Pairs]) -> Counter[tuple[str, str]]:
-    totals: Counter[tuple[str, str]] = Counter()
+def _total(parts: Iterable[_Pairs]) -> _Totals:
+    totals: _Totals = {}
     for pairs in parts:
         for resource, quantity in pairs:
-            totals["", resource] += _whole(resource, quantity)
+            totals["", resource] = totals.get(("", resource), 0) + _whole(resource, quantity)
     return totals
 
 
-def _amounts(totals: Counter[tuple[str, str]]) -> Amounts:
+def _amounts(totals: _Totals) -> Amounts:
     return tuple(
         [(shared(flavor), shared(name), whole * _step(name)) for (flavor, name), whole in sorted(totals.items())]
     )

@@ -29,7 +29,7 @@ def holdings(workload: Workload) -> Sequence[Row]:
     return _holdings(workload.place.cluster_queue, charged, stage.active, stage.admitted)
 
 
-@lru_cache(maxsize=1 << 14)  # It runs twice for each change, and a cluster has few shapes of job.
+@lru_cache(maxsize=1 << 14)  # It runs twice for each change, and most changes leave the result as it was.
 def _holdings(queue: str, charged: Amounts, active: bool, admitted: bool) -> Sequence[Row]:
     rows: list[Row] = [(families.RESOURCE_SECONDS, (queue, flavor, name), amount) for flavor, name, amount in charged]
     if active:
