@@ -27,7 +27,7 @@ class Balance:
             FROM (SELECT DISTINCT cluster, kind, name, flavor, resource FROM quotas WHERE {ours})"""
 
     def spans(self, groups: Sequence[str]) -> str:
-        """A query of spans with the groups, `use` and `amount`. What was borrowed is negative."""
+        """A query of spans with the groups, `use` and `amount`. The use is 1 if idle, or 2 if borrowed (negative)."""
         # Each limit's steps add up to 0, so one running sum over all of them starts afresh for each.
         # That is several times quicker than a window for each limit.
         spans = f"""
@@ -42,7 +42,7 @@ class Balance:
             levels AS (
                 SELECT id, lo, lead(lo) OVER () AS hi, sum(amount) OVER (ROWS UNBOUNDED PRECEDING) AS amount FROM steps
             )
-            SELECT *, if(amount > 0, 'idle', 'borrowed') AS use, if(kind = 'Cohort', '', name) AS cluster_queue,
+            SELECT *, if(amount > 0, 1, 2) AS use, if(kind = 'Cohort', '', name) AS cluster_queue,
                 name AS pool
             FROM levels JOIN limits USING (id) WHERE lo < hi AND amount <> 0"""
         spans = with_groups(spans, [group if group in _OF_QUEUES else "''" for group in groups], self._sql.parameter)

@@ -3,6 +3,7 @@
 from datetime import datetime
 from fractions import Fraction
 from json import detect_encoding
+from math import lcm
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 from zoneinfo import ZoneInfo
@@ -52,15 +53,19 @@ class Prices:
             except ValueError as error:
                 raise UserError(f"the price list, entry {number} ({entry.resource}): {error}") from None
             others.append(price)
+        self.scale = lcm(*(price.per_hour.denominator for prices in self._prices.values() for price in prices))
 
     def changes(self) -> set[int]:
         return {price.since for prices in self._prices.values() for price in prices}
 
-    def per_hour(self, resource: str, flavor: str, time: int) -> Fraction | None:
-        """Of the entries in force, one for the flavor wins over one for any flavor, and then the latest."""
+    def per_hour(self, resource: str, flavor: str, time: int) -> int | None:
+        """Times `scale`, which makes every price a whole number.
+
+        Of the entries in force, one for the flavor wins over one for any flavor, and then the latest.
+        """
         for key in (resource, flavor), (resource, ""):
             if in_force := [price for price in self._prices.get(key, ()) if price.since <= time]:
-                return max(in_force).per_hour
+                return int(max(in_force).per_hour * self.scale)
         return None
 
 

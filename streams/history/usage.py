@@ -1,8 +1,6 @@
 """Resource-hours over a window, and their cost. Sums are exact, so windows, periods and groups add up."""
 
-from collections import Counter
 from collections.abc import Iterator
-from fractions import Fraction
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -24,9 +22,9 @@ if TYPE_CHECKING:
 
 _AN_HOUR = 1000 * 3_600_000  # Sums are in thousandths times milliseconds.
 _SUM = "replace(sum(amount * (hi - lo))::VARCHAR, '.', '')::HUGEINT"
-_USES = ("used", "idle", "borrowed")
+_USES = ("used", "idle", "borrowed")  # In SQL, `use` is a place in this tuple.
 
-_Key = tuple[str, ...]
+_Key = tuple[Any, ...]
 
 
 class UsageQuestion(Question, frozen=True, kw_only=True):
@@ -64,19 +62,20 @@ def usage(db: "DuckDBPyConnection", question: UsageQuestion) -> Answer:
     sql, system, groups, prices = Sql(db), question.charged_system(), question.groups(), question.price_list()
     window = Window(sql, question, SYSTEMS[system].log_system)
     held = window.rows(f"(SELECT * FROM holdings WHERE system = {sql.parameter(system)})")
-    queries = [with_groups(f"SELECT *, 'used' AS use FROM ({window.spans(held)})", groups, sql.parameter)]
+    queries = [with_groups(f"SELECT *, 0 AS use FROM ({window.spans(held)})", groups, sql.parameter)]
     balance = Balance(sql, window, system) if question.idle else None
     queries += [balance.spans(groups)] if balance else []
 
     bill = _Bill(_slices(sql, window, question, prices), prices)
     key = ", ".join(["cluster", *(f"g{index}" for index in range(len(groups))), "flavor", "resource", "use"])
     for spans in queries:
-        bill.add(sql.rows(f"SELECT slice, {_SUM}, {key} FROM ({periods.sliced(sql, spans, bill.slices)}) GROUP BY ALL"))
+        sliced = periods.sliced(sql, spans, bill.slices)
+        bill.add(sql.rows(f"SELECT slice, {_SUM}, {key} FROM ({sliced}) GROUP BY ALL ORDER BY slice, {key}"))
 
     names = ["period", "cluster", *groups, "flavor", "resource", "use", "hours", "cost"]
     wanted = {"period": question.step, "use": question.idle, "cost": prices}
     columns = [name for name in names if wanted.get(name, True)]
-    answer = Answer(columns, bill.rows(names, columns), currency=prices.currency if prices else "")
+    answer = Answer(columns, bill.rows(columns), currency=prices.currency if prices else "")
     _qualify(answer, sql, window, question, held)
     answer.notes += [*(balance.notes() if balance else ()), *bill.notes()]
     return answer
@@ -97,30 +96,33 @@ class _Bill:
     def __init__(self, slices: list[Slice], prices: Prices | None) -> None:
         self.slices = slices
         self._per_hour = cache(prices.per_hour) if prices else None
-        self._sums: Counter[_Key] = Counter()
-        self._costs: dict[_Key, Fraction] = {}
+        self._cost_scale = _AN_HOUR * (prices.scale if prices else 1)
+        self._sums: dict[_Key, int] = {}
+        self._costs: dict[_Key, int] = {}
         self._unpriced: set[tuple[str, str]] = set()
 
     def add(self, sums: list[tuple[Any, ...]]) -> None:
-        for index, total, *rest in sums:
-            part = self.slices[index]
-            key = part.period, *rest
-            self._sums[key] += total
+        """Each is a slice's place, a sum, and then the cluster, the groups, flavor, resource and the place of a use."""
+        for row in sums:
+            part, total = self.slices[row[0]], row[1]
+            key = (part.period, *row[2:])
+            self._sums[key] = self._sums.get(key, 0) + total
             if self._per_hour:
-                flavor, resource = key[-3:-1]
+                flavor, resource = row[-3:-1]
                 if (price := self._per_hour(resource, flavor, part.lo)) is None:
                     self._unpriced.add((resource, flavor))
                 else:
                     self._costs[key] = self._costs.get(key, 0) + price * total
 
-    def rows(self, names: list[str], columns: list[str]) -> list[dict[str, Any]]:
-        rows, unwanted = [], set(names) - set(columns)
-        for key in sorted(self._sums, key=lambda key: (key[:-1], _USES.index(key[-1]))):
-            cost = self._costs.get(key)
-            values = *key, self._sums[key] / _AN_HOUR, None if cost is None else float(cost / _AN_HOUR)
-            row = dict(zip(names, values, strict=True))
-            for name in unwanted:
-                del row[name]
+    def rows(self, columns: list[str]) -> list[dict[str, Any]]:
+        rows, has_use, start = [], "use" in columns, 0 if "period" in columns else 1
+        for key in sorted(self._sums):
+            row: dict[str, Any] = dict(zip(columns, key[start:-1], strict=False))
+            if has_use:
+                row["use"] = _USES[key[-1]]
+            row["hours"] = self._sums[key] / _AN_HOUR
+            if self._per_hour:
+                row["cost"] = self._costs[key] / self._cost_scale if key in self._costs else None
             rows.append(row)
         return rows
 
