@@ -1,8 +1,10 @@
 """Quota that a queue or pool left idle, and what it borrowed beyond its own."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from streams.clock import timestamp
 from streams.history.question import Sql, some
+from streams.history.text import in_cluster
 from streams.history.window import Window
 from streams.tables.groups import with_groups
 
@@ -13,7 +15,7 @@ class Balance:
     """At each instant, what a queue holds is set against its nominal quota."""
 
     def __init__(self, sql: Sql, window: Window, system: str) -> None:
-        self._sql, self._is_kueue = sql, system == "kueue"
+        self._sql, self._window, self._is_kueue = sql, window, system == "kueue"
         ours = f"system = {sql.parameter(system)}"
         self._quotas = window.spans(window.in_clusters(f"(SELECT * FROM quotas WHERE {ours})"))
         queue = "cluster_queue" if self._is_kueue else "pool"
@@ -51,13 +53,19 @@ class Balance:
             return f"SELECT * REPLACE (if(kind = 'Cohort', name, {column}) AS {column}) FROM ({spans})"
         return spans
 
-    def notes(self) -> list[str]:
-        unknown = self._sql.rows(f"""
+    def notes(self) -> Iterator[str]:
+        sql = self._sql
+        unknown = sql.rows(f"""
             SELECT DISTINCT name FROM (SELECT DISTINCT cluster, name, flavor, resource FROM ({self._held}))
             ANTI JOIN (FROM ({self._limits}) WHERE kind <> 'Cohort') USING (cluster, name, flavor, resource)
             ORDER BY name""")
-        if not unknown:
-            return []
-        kind = "ClusterQueue" if self._is_kueue else "ResourcePool"
-        names = some([name for (name,) in unknown])
-        return [f"the log lacks a quota of the {kind} {names}, so what was idle or borrowed of it is not known"]
+        if unknown:
+            kind, names = "ClusterQueue" if self._is_kueue else "ResourcePool", some([name for (name,) in unknown])
+            yield f"the log lacks a quota of the {kind} {names}, so what was idle or borrowed of it is not known"
+        starts = dict(sql.rows(f"SELECT cluster, min(lo) FROM ({self._quotas}) GROUP BY cluster"))
+        for life in self._window.lives:
+            if life.cluster in starts and (life.origin == "dump" or starts[life.cluster] < life.since):
+                yield (
+                    f"idle quota counts from {timestamp(starts[life.cluster])}{in_cluster(life.cluster)} as if it had "
+                    "always been as first seen, and includes what was used by work that the log lacks"
+                )

@@ -140,6 +140,13 @@ def test_what_a_queue_borrows_offsets_its_cohorts_own_quota():
     ]
 
 
+def test_idle_quota_from_before_the_log_is_said_to_be_a_guess():
+    with tables([added(cluster_queue("gpu"), at=H), heartbeat("kueue", 2 * H)]) as db:
+        whole, logged = (ask(db, usage, UsageQuestion, since, idle=True) for since in (None, H))
+    assert (sums(whole), sums(logged), logged.notes) == ([(20,)], [(10,)], [])
+    assert f"idle quota counts from {timestamp(0)}" in whole.notes[0]
+
+
 def test_a_pools_rows_add_up_to_its_limit():
     shared = pool(hard={"cpu": "9"}, claims={"a": [{"cpu": "2"}]})
     answer = report([added(shared), deleted(shared, at=H)], by=["pool", "namespace"], idle=True)
@@ -185,6 +192,18 @@ def test_the_table_has_units_and_totals_and_names_what_has_no_price():
 def test_a_bad_question_is_refused_with_its_cause(options, cause):
     with pytest.raises(UserError, match=cause):
         UsageQuestion(**options).check()
+
+
+def test_an_empty_log_and_an_empty_window_give_no_rows():
+    for events, window in ([], {}), ([added(DONE, at=2 * H)], {"since": H, "until": H}):
+        assert report(events, step="day", idle=True, prices="prices: []", **window).rows == []
+
+
+def test_values_of_the_wrong_type_or_size_break_no_report():
+    huge = admit(workload("huge", requests={"memory": "9e18"}, pods=9, priority=2**63), "gpu")
+    odd = changed(RUNNING, metadata={"labels": {"a": 1}, "ownerReferences": 5, "creationTimestamp": "soon"})
+    answer = report([added(odd), added(huge), heartbeat("kueue", H)], by=["label:a", "owner"])
+    assert sums(answer, "resource") == [("cpu", 4), ("memory", 2.0**63)]
 
 
 def test_a_labels_key_is_only_text():

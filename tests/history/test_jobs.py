@@ -89,6 +89,12 @@ def test_a_wait_whose_start_a_dump_lacks_is_left_out_and_a_retried_check_has_not
     assert answer.notes[-1] == "left out 1 admission for which the log lacks the start of the wait"
 
 
+def test_an_empty_log_has_no_jobs_and_no_waits():
+    with tables([]) as db:
+        for answer in ask(db, jobs, JobsQuestion), ask(db, waits, WaitsQuestion, step="day"):
+            assert (answer.rows, answer.notes) == ([], ["the log has nothing of kueue"])
+
+
 def test_a_gap_makes_jobs_and_waits_incomplete():
     watcher = WorkloadWatcher()
     with tables([*watcher.list([]), *watcher.list([EARLY], 600, gap=True)]) as db:
