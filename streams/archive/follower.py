@@ -23,13 +23,14 @@ from streams.store.contents import Contents, opened
 from streams.store.draft import Draft
 from streams.store.expiry import expire
 from streams.store.log import StoredLog
+from streams.store.scratch import remove_abandoned
 from streams.store.store import DamagedFile, Overtaken, Store, StoreUnavailable
 
 log = logging.getLogger(__name__)
 
 PASSING_FAILURES = KafkaUnavailable, MissingTopic, RecordsDeleted, StoreUnavailable, OSError
 _DAY_MS = 86_400_000
-_TIDY_SECONDS = 3600
+_TIDY_SECONDS = 900
 _RETRY_SECONDS = 5
 
 
@@ -66,6 +67,7 @@ class Saver:
         self._contents, self._keep = contents, keep
         self._saved = msgspec.json.encode(contents.manifest)
         self._next_tidy = 0.0
+        remove_abandoned()
 
     def commit(self) -> None:
         """Unless nothing has changed."""

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
@@ -12,6 +11,7 @@ from crc32c import crc32c
 from streams.store.columns import FileFormat
 from streams.store.location import Folder
 from streams.store.manifest import File, Manifest, new_path
+from streams.store.scratch import scratch_folder
 from streams.store.store import Store, StoreUnavailable
 from streams.tables.loading import connect
 
@@ -48,14 +48,16 @@ class Contents:
                 while rows := cursor.fetchmany(256):
                     yield from rows
 
-    def write(self, form: FileFormat, query: str, parameters: Mapping[str, Any], text_bytes: int) -> list[File]:
+    def write(
+        self, form: FileFormat, query: str, parameters: Mapping[str, Any], text_bytes: int, *, is_open: bool = False
+    ) -> list[File]:
         """A new file with the query's rows, or none if there are no rows."""
-        path = new_path(form.folder, self.manifest.number + 1)
+        path = new_path(form.folder, self.manifest.number + 1, is_open=is_open)
         local = self.scratch / Path(path).name
         options = ", ".join(filter(None, ("FORMAT parquet, COMPRESSION zstd", form.options)))
         self.db.execute(f"COPY ({query} {form.order}) TO $target ({options})", {**parameters, "target": str(local)})
         address = Folder(self.scratch).address(local.name)
-        ((rows, *bounds),) = self.db.execute(
+        ((rows, since, until, first, last),) = self.db.execute(
             f"SELECT count(*), {form.bounds} {FROM_FILES}", {"files": address}
         ).fetchall()
         if not rows:
@@ -63,11 +65,11 @@ class Contents:
             return []
         self._unsaved[path] = local
         data = local.read_bytes()
-        return [File(path, len(data), crc32c(data), rows, text_bytes, *bounds)]
+        return [File(path, len(data), crc32c(data), rows, text_bytes, since, until, first, last, is_open)]
 
-    def write_lines(self, form: FileFormat, lines: Path) -> list[File]:
+    def write_lines(self, form: FileFormat, lines: Path, *, is_open: bool = False) -> list[File]:
         address = Folder(lines.parent).address(lines.name)
-        return self.write(form, form.from_lines, {"path": address}, lines.stat().st_size)
+        return self.write(form, form.from_lines, {"path": address}, lines.stat().st_size, is_open=is_open)
 
     def rewrite(self, form: FileFormat, files: Sequence[File], where: str = "true", **parameters: Any) -> list[File]:
         """One file in place of some, with those of their rows that meet a condition."""
@@ -94,9 +96,9 @@ class Contents:
 def opened(store: Store, manifest: Manifest | None = None) -> Iterator[Contents]:
     """Of the newest manifest, unless one is given."""
     manifest = manifest or store.newest()
-    with TemporaryDirectory(prefix="kubefold-") as scratch, connect(scratch) as db:
+    with scratch_folder() as scratch, connect(str(scratch)) as db:
         store.location.register(db)
-        contents = Contents(store, manifest, Path(scratch), db)
+        contents = Contents(store, manifest, scratch, db)
         try:
             yield contents
         except _NOT_OF_FILES:

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterable
 from hashlib import sha256
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from streams.clock import timestamp
 from streams.errors import UserError
 from streams.fold.collector import collect_rarely
@@ -94,7 +92,7 @@ class Draft:
             if self._open_digests.get(name) != digests[name].digest():
                 self._open_digests[name] = digests[name].digest()
                 final = [file for file in self.manifest.tables[name] if not file.open]
-                self.manifest.tables[name] = final + [replace(file, open=True) for file in self._to_parquet(form)]
+                self.manifest.tables[name] = final + self._to_parquet(form, is_open=True)
             self._discard(form)
 
     def _resume(self, remake: bool, advance: Callable[[int], object]) -> None:
@@ -158,8 +156,8 @@ class Draft:
             with self._spool(form).open("ab") as file:
                 self._waiting[form] += file.write(piece)
 
-    def _to_parquet(self, form: FileFormat) -> list[File]:
-        return self.contents.write_lines(form, self._spool(form)) if self._waiting[form] else []
+    def _to_parquet(self, form: FileFormat, *, is_open: bool = False) -> list[File]:
+        return self.contents.write_lines(form, self._spool(form), is_open=is_open) if self._waiting[form] else []
 
     def _discard(self, form: FileFormat) -> None:
         if self._waiting.pop(form, 0):

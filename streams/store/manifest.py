@@ -17,9 +17,11 @@ MANIFESTS = "manifests"
 RECORDS = "records"
 SNAPSHOTS = "snapshots"
 TABLES = "tables"
+OPEN_SUFFIX = "-open.parquet"
 
 _OWN_PATH = re.compile(
-    rf"{MANIFESTS}/(\d{{12}})\.json|(?:{RECORDS}|{SNAPSHOTS}|{TABLES}/\w+)/(\d{{12}})-[0-9a-f]{{12}}\.parquet", re.ASCII
+    rf"{MANIFESTS}/(\d{{12}})\.json|(?:{RECORDS}|{SNAPSHOTS}|{TABLES}/\w+)/(\d{{12}})-[0-9a-f]{{12}}(?:-open)?\.parquet",
+    re.ASCII,
 )
 
 
@@ -107,9 +109,9 @@ def manifest_path(number: int) -> str:
     return f"{MANIFESTS}/{number:012}.json"
 
 
-def new_path(folder: str, number: int) -> str:
+def new_path(folder: str, number: int, *, is_open: bool) -> str:
     """For a file that the manifest `number` will be the first to name."""
-    return f"{folder}/{number:012}-{uuid4().hex[:12]}.parquet"
+    return f"{folder}/{number:012}-{uuid4().hex[:12]}{OPEN_SUFFIX if is_open else '.parquet'}"
 
 
 def number_of(path: str) -> int | None:

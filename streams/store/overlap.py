@@ -30,10 +30,10 @@ class Overlap:
             life = partition.clusters.get(record.cluster)
             if life is None:
                 return False
-            if isinstance(record, _OF_SNAPSHOT):
-                return life.since <= record.time <= life.until  # The store has the records that it stands for.
             if life.trimmed and record.time <= life.since <= self._stored.manifest.kept_from:
                 return True  # The store had it, and `--keep` has removed it.
+            if isinstance(record, _OF_SNAPSHOT):
+                return life.since <= record.time <= life.until  # The store has the records that it stands for.
         key = place, record.cluster, is_malformed
         if key not in self._walks:
             after = BEFORE_ALL if is_malformed else self._stored.last_before(place, record.time)

@@ -12,10 +12,22 @@ from crc32c import crc32c
 from streams.errors import UserError
 from streams.sequence import codec
 from streams.store.location import PARTIAL, location_of
-from streams.store.manifest import MANIFESTS, RECORDS, SNAPSHOTS, TABLES, File, Manifest, manifest_path, number_of
+from streams.store.manifest import (
+    MANIFESTS,
+    OPEN_SUFFIX,
+    RECORDS,
+    SNAPSHOTS,
+    TABLES,
+    File,
+    Manifest,
+    manifest_path,
+    number_of,
+)
 
 GRACE_SECONDS = 86_400
 """How long a reader or a backup can go on using the files of a manifest that has been replaced."""
+OPEN_GRACE_SECONDS = 3600
+"""The same for the files of open rows. Each commit may replace them all, so a day's worth could outgrow the store."""
 
 
 class StoreUnavailable(UserError):
@@ -115,24 +127,24 @@ class Store:
             self._sound.add(file.path)
 
     def collect_garbage(self, now: float) -> int:
-        """Delete what no manifest of the last day names, and say how many files that was. `now` is in seconds."""
-        cutoff = now - GRACE_SECONDS
+        """Delete what no recent manifest names, and say how many files that was. `now` is in seconds."""
         with self._explaining("tidy"):
             manifests = self.location.list(MANIFESTS)
-            oldest_needed = max((number_of(path) or 0 for path, time in manifests.items() if time < cutoff), default=0)
-            if not oldest_needed:
-                return 0
-            needed = {file.path for file in self._manifest(oldest_needed).files()} | {manifest_path(oldest_needed)}
-            garbage = []
-            for listing in manifests, *map(self.location.list, (RECORDS, SNAPSHOTS, TABLES)):
-                for path, time in listing.items():
-                    # A manifest names only new files and those of the one before it, so none of these comes back.
-                    outlived = 0 < (number_of(path) or 0) <= oldest_needed and path not in needed
-                    if time < cutoff and (outlived or path.endswith(PARTIAL)):
-                        garbage.append(path)
-            for path in garbage:
+            files = manifests | self.location.list(RECORDS) | self.location.list(SNAPSHOTS) | self.location.list(TABLES)
+            open_files = {path: time for path, time in files.items() if path.endswith(OPEN_SUFFIX)}
+            garbage = self._unneeded(files, manifests, now - GRACE_SECONDS)
+            garbage |= self._unneeded(open_files, manifests, now - OPEN_GRACE_SECONDS)
+            for path in sorted(garbage):
                 self.location.delete(path)
         return len(garbage)
+
+    def _unneeded(self, files: Mapping[str, float], manifests: Mapping[str, float], cutoff: float) -> set[str]:
+        """Of files with their times, those that nobody needs who has opened the store since `cutoff`."""
+        oldest = max((number_of(path) or 0 for path, time in manifests.items() if time < cutoff), default=0)
+        needed = {manifest_path(oldest), *(file.path for file in self._manifest(oldest).files())} if oldest else set()
+        # A manifest names only new files and those of the one before it, so none of these can come back.
+        outlived = {path for path in files.keys() - needed if 0 < (number_of(path) or 0) <= oldest}
+        return {path for path, time in files.items() if time < cutoff and (path in outlived or path.endswith(PARTIAL))}
 
     def _numbered(self, folder: str) -> dict[str, int]:
         with self._explaining("read"):

@@ -3,6 +3,7 @@
 import errno
 import os
 import random
+import tempfile
 import time
 from dataclasses import replace
 
@@ -21,7 +22,8 @@ from streams.store.contents import opened
 from streams.store.draft import Draft
 from streams.store.expiry import expire
 from streams.store.location import Folder
-from streams.store.store import GRACE_SECONDS, Overtaken, Store, StoreUnavailable
+from streams.store.scratch import remove_abandoned, scratch_folder
+from streams.store.store import GRACE_SECONDS, OPEN_GRACE_SECONDS, Overtaken, Store, StoreUnavailable
 from streams.tables import temporary
 from tests.support.stores import (
     RULES,
@@ -236,14 +238,37 @@ def test_replaced_files_serve_their_readers_for_a_day_and_then_go(tmp_path, reco
             os.utime(path, (0, 0))  # It is the time since they were replaced that counts.
         archive(tmp_path, records[100:], rounds=3)
         assert first.records[0] not in store.newest().records
-        assert store.collect_garbage(time.time() + GRACE_SECONDS - 60) == 0
+        assert store.collect_garbage(time.time() + OPEN_GRACE_SECONDS - 60) == 0
         assert all_rows(reader) == before
+    assert store.collect_garbage(time.time() + GRACE_SECONDS - 60) > 0
+    assert [(tmp_path / file.path).exists() for file in first.files()].count(False) > 0
+    assert all((tmp_path / file.path).exists() for file in first.files() if not file.open)
 
     assert store.collect_garbage(time.time() + GRACE_SECONDS + 1) > 0
     left = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*.*")}
     named = {file.path for file in store.newest().files()}
     assert left == named | {"manifests/000000000004.json", "records/notes.txt"}
     assert_holds(tmp_path, records)
+
+
+def test_a_backup_that_missed_the_open_rows_gets_them_back(tmp_path, records):
+    archive(tmp_path, records[:600])
+    for path in tmp_path.rglob("*-open.parquet"):
+        path.unlink()
+    archive(tmp_path, [])
+    assert_holds(tmp_path, records[:600])
+
+
+def test_the_scratch_folder_of_a_killed_process_is_removed_and_no_other(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with scratch_folder() as used:
+        abandoned, just_made, other = (tmp_path / name for name in (f"{used.name}a", f"{used.name}b", "kubefold-demo"))
+        for folder in abandoned, just_made, other:
+            folder.mkdir()
+        for folder in used, abandoned, other:
+            os.utime(folder, (0, 0))
+        remove_abandoned()
+        assert set(tmp_path.iterdir()) == {used, just_made, other}
 
 
 def test_a_store_that_has_lost_its_manifests_is_not_begun_anew(tmp_path, records):
