@@ -1,16 +1,19 @@
 """The answer of `usage`, added up in one unit for the page's charts."""
 
-from collections import defaultdict
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 from duckdb import DuckDBPyConnection as Database
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
-from streams.history.question import Question
+from streams.history.question import Answer, Question
 from streams.history.usage import UsageQuestion, usage
 
 _LOST = ("failed", "preempted", "evicted")
+_HAVE_QUOTA = ("cluster_queue", "cohort", "pool")
 _LEADERS = 8
+_MOST_CHARTED = 100  # Among more groups, the leaders would be too thin to see.
 
 
 class CostQuestion(Question, frozen=True, kw_only=True):
@@ -54,7 +57,7 @@ class Group(Sum):
 
 class Period(Sum):
     period: str
-    leaders: Annotated[list[float], Meta(description=f"What each of the first {_LEADERS} rows used.")]
+    leaders: Annotated[list[float], Meta(description=f"What each of the first {_LEADERS} rows used, if there are few.")]
 
 
 class Cost(Struct):
@@ -72,23 +75,33 @@ class Cost(Struct):
 
 
 def cost(db: Database, question: CostQuestion, prices: str | None, *, idle: bool) -> Cost:
+    """It asks for the groups and for the periods apart, since a row for each pair would be slow with many groups."""
     asked = question.as_usage(prices, idle=idle)
-    bill = usage(db, asked)
-    resources = sorted({row["resource"] for row in bill.rows}, key=lambda name: ("/" not in name, name))
+    whole = usage(db, replace(asked, step="", idle=asked.idle and question.by in _HAVE_QUOTA))
+    resources = sorted({row["resource"] for row in whole.rows}, key=lambda name: ("/" not in name, name))
     resource = question.resource or ("" if prices or not resources else resources[0])
-    total, groups, periods = Sum(), dict[tuple[str, str], Group](), dict[str, Period]()
-    used: dict[tuple[str, str, str], float] = defaultdict(float)
-    for row in bill.rows:
-        if value := (row["hours"] if row["resource"] == resource else 0) if resource else row["cost"]:
-            cluster, name, day = row["cluster"], row[question.by], row.get("period", "")
-            total.add(row, value)
-            periods.setdefault(day, Period(period=day, leaders=[])).add(row, value)
-            is_used = row.get("use", "used") == "used"
-            if is_used or name:  # Idle quota belongs to a queue or cohort, and to no other group.
-                groups.setdefault((cluster, name), Group(cluster=cluster, group=name)).add(row, value)
-            used[day, cluster, name] += value if is_used else 0
+
+    def valued(bill: Answer) -> Iterator[tuple[dict[str, Any], float]]:
+        for row in bill.rows:
+            if value := (row["hours"] if row["resource"] == resource else 0) if resource else row["cost"]:
+                yield row, value
+
+    groups: dict[tuple[str, str], Group] = {}
+    for row, value in valued(whole):
+        cluster, name = row["cluster"], row[question.by]
+        groups.setdefault((cluster, name), Group(cluster=cluster, group=name)).add(row, value)
     rows = sorted(groups.values(), key=lambda each: (-each.used, each.cluster, each.group))
-    for day, period in periods.items():
-        period.leaders = [used[day, each.cluster, each.group] for each in rows[:_LEADERS]]
-    by_day = [periods[day] for day in sorted(periods)]
-    return Cost(resource, bill.currency, resources, asked.idle, total, by_day, rows, bill.findings, bill.notes)
+    charted = len(rows) <= _MOST_CHARTED or question.by == "pool"
+    leaders = {(each.cluster, each.group): place for place, each in enumerate(rows[:_LEADERS] if charted else [])}
+
+    stepped = usage(db, asked if charted else replace(asked, by=("outcome",), system=asked.charged_system()))
+    total, periods = Sum(), dict[str, Period]()
+    for row, value in valued(stepped):
+        day = row.get("period", "")
+        period = periods.get(day) or periods.setdefault(day, Period(period=day, leaders=[0.0] * len(leaders)))
+        total.add(row, value)
+        period.add(row, value)
+        if charted and row.get("use", "used") == "used" and (key := (row["cluster"], row[question.by])) in leaders:
+            period.leaders[leaders[key]] += value
+    by_day, notes = [periods[day] for day in sorted(periods)], list(dict.fromkeys(whole.notes + stepped.notes))
+    return Cost(resource, whole.currency, resources, asked.idle, total, by_day, rows, stepped.findings, notes)

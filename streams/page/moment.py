@@ -145,7 +145,7 @@ def _in_queue(db: Database, queue: Queue, at: int | None) -> Iterator[Member]:
             state, resources, epoch_ms(if(state = 'running', admitted_at, queued_at)) AS began, priority,
             coalesce(nullif(reason, ''), waits_for, ''), coalesce(message, '')
         FROM (
-            SELECT * EXCLUDE (reason), {_state(at)} AS state FROM attempts
+            SELECT * EXCLUDE (reason, message), {_state(at)} AS state FROM attempts
             WHERE cluster = {sql.parameter(queue.cluster)} AND cluster_queue = {sql.parameter(queue.name)}
                 AND {_during(at, QUEUED, "ended_at")}
         ) a LEFT JOIN (FROM wait_reasons WHERE {_during(at)}) USING (cluster, uid, attempt)

@@ -1,6 +1,7 @@
 """What a tenant's question can read. Every table is replaced by a narrower view, so no question can show more.
 
-A table that is not named here is empty. Of other teams' rows, a column that is not named here is empty.
+A table that is not named here is empty, and so is a column of other teams' rows. The tenant's own rows are whole
+unless `_OWN` changes a column, so name there any new one that could tell of another team.
 """
 
 import secrets
@@ -19,8 +20,9 @@ HIDDEN = "other:"
 
 def _granted(kind: str, created: str = "t.created_at", namespace: str = "t.namespace") -> str:
     """An object that is older than its namespace was in an earlier one of that name, perhaps another team's."""
-    return f"""EXISTS (FROM grants g WHERE g.kind = {kind} AND g.namespace = {namespace}
-                                       AND g.since <= epoch_ms({created}))"""
+    # The first condition only saves time: DuckDB applies it as it reads.
+    return f"""({namespace} IN (SELECT namespace FROM grants) AND EXISTS (
+        FROM grants g WHERE g.kind = {kind} AND g.namespace = {namespace} AND g.since <= epoch_ms({created})))"""
 
 
 _OWN_WORKLOAD = _granted(f"'{WORKLOAD.id}'")
@@ -57,7 +59,7 @@ _OWN: dict[str, tuple[str, dict[str, str]]] = {
     "delays": (_OWN_GAP, {}),
     "coverage": ("true", {}),
 }
-# For questions that tell of a whole queue, the columns of other teams' rows that are amounts, times and reasons.
+# Of other teams' rows in the tenant's queues, pools and cohorts, the columns that are amounts and times.
 _AMOUNTS = {
     "attempts": "cluster created_at priority resources attempt queued_at reserved_at admitted_at ended_at outcome "
     "dispatched",
@@ -98,7 +100,7 @@ def _select(table: str, condition: str, columns: dict[str, str]) -> str:
 
 
 def _note_known_names(db: Database, own: dict[str, str], scope: Scope) -> None:
-    """The queues and pools that the tenant's objects are in, with their cohorts and flavors."""
+    """The queues and pools that the tenant's objects are in, with their cohorts and flavors; and those near."""
     has_claims = any(grant.kind == CLAIM.id for grant in scope.grants)
     db.execute(f"""
         CREATE TABLE known AS
@@ -109,7 +111,10 @@ def _note_known_names(db: Database, own: dict[str, str], scope: Scope) -> None:
         INSERT INTO known
         SELECT DISTINCT unnest(['cohort', 'flavor']), unnest([cohort, flavor]) FROM whole_quotas t
         WHERE cluster = (FROM reviewed) AND kind = 'ClusterQueue'
-            AND name IN (SELECT name FROM known WHERE sort = 'queue')
+            AND name IN (SELECT name FROM known WHERE sort = 'queue');
+        CREATE TABLE near AS
+        SELECT name FROM known WHERE sort IN ('queue', 'pool') UNION SELECT name FROM whole_quotas
+        WHERE cluster = (FROM reviewed) AND cohort IN (SELECT name FROM known WHERE sort = 'cohort' AND name <> '')
     """)
 
 
@@ -139,4 +144,5 @@ def _anonymous(table: str) -> str:
                 else "NULL"
             )
             columns[name] = f"CAST({empty} AS {sql_type})"
-    return _select(table, f"NOT {_OWN.get(table, ('false',))[0]}", columns)
+    queue = {"quotas": "t.name", "attempts": "t.cluster_queue"}.get(table, "concat(t.cluster_queue, t.pool)")
+    return _select(table, f"{queue} IN (FROM near) AND NOT {_OWN.get(table, ('false',))[0]}", columns)

@@ -142,7 +142,7 @@ _QUESTIONS = {
 
 def past_routes(past: Callable[[], Past]) -> list[Route]:
     """`past` is asked for each question, since the configuration can be reloaded."""
-    children = Children(past().limits, [__name__])
+    children = Children(past().limits, [__name__, "streams.cli.main"])  # Each child imports the program's script anew.
 
     def named_kinds(question: versions.HistoryQuestion | objects.GetQuestion) -> list[AnyKind]:
         known = {kind.id: kind for system in past().systems().values() for kind in system.kinds if kind.plural}

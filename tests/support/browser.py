@@ -19,6 +19,7 @@ from tests.support.process import eventually
 _FLAGS = (
     "--headless",
     "--disable-gpu",
+    "--hide-scrollbars",
     "--disable-quic",
     "--no-first-run",
     "--disable-background-networking",

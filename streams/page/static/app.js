@@ -63,7 +63,7 @@ function App() {
     </nav>
     <div class="bar">
       <a id="freshness" class="badge ${well ? "green" : "red"}" href=${to("health")} hidden=${!status.time && !status.error}>
-        <i class="dot" />${well ? "Current" : "Not current"}${status.time && html`<span>updated ${clock(updated)}</span>`}
+        <i class="dot" />${well ? "Current" : "Not current"}${status.time && html`<span><small>updated </small>${clock(updated)}</span>`}
       </a>
       ${server.past && timed && html`<${TimeControl} place=${place} />`}
     </div>

@@ -31,11 +31,11 @@ export function Cost({ place, server }) {
       const byPeriod = new Map(data.periods.map((each) => [each.period, each]));
       const line = (label, color, value) => ({ label, color, values: periods.map((each) => (byPeriod.has(each) ? value(byPeriod.get(each)) : 0)) });
       const name = namer(rows, "group");
-      const leaders = rows.slice(0, PALETTE.length);
+      const leaders = rows.slice(0, data.periods[0]?.leaders.length);
       const others = line("Others", "grey", (row) => Math.max(row.used - row.leaders.reduce((a, b) => a + b, 0), 0));
       const chart = (label, series) => html`<${Chart} label=${label} bars times=${times} series=${series} format=${format} unit=${isBytes(resource) && "bytes"} />`;
       const columns = [
-        [groupTitle(by), (row) => html`<i class="key ${PALETTE[rows.indexOf(row)] ?? "grey"}" />${groupLink({ cluster: row.cluster, [by]: row.group }, by, name(row))}`],
+        [groupTitle(by), (row) => html`<i class="key ${PALETTE[leaders.indexOf(row)] ?? "grey"}" />${groupLink({ cluster: row.cluster, [by]: row.group }, by, name(row))}`],
         ["", (row) => html`<div class="track"><i class="blue" style=${{ width: `${(100 * (row.used - row.lost)) / (rows[0].used || 1)}%` }} /><i class="red" style=${{ width: `${(100 * row.lost) / (rows[0].used || 1)}%` }} /></div>`, "wide"],
         ["Used", (row) => format(row.used), "figure"],
         ["Share", (row) => percent(row.used / (total.used || 1)), "figure dim"],
@@ -51,9 +51,9 @@ export function Cost({ place, server }) {
             ${data.has_idle && html`<${Stat} label="Idle" value=${format(total.idle)} note="nominal quota that nobody used or borrowed" />`}
           </div>
           <div class="columns">
-            <${Panel} title="By ${groupTitle(by).toLowerCase()}" note="each ${step}">
+            ${leaders.length > 0 && html`<${Panel} title="By ${groupTitle(by).toLowerCase()}" note="each ${step}">
               ${chart("Use by group", [...leaders.map((row, at) => line(name(row), PALETTE[at], (each) => each.leaders[at])), ...(page.total > leaders.length ? [others] : [])])}
-            <//>
+            <//>`}
             <${Panel} title=${data.has_idle ? "Put to use, lost and idle" : "Put to use, and lost"} note="each ${step}">
               ${chart("Use by outcome", [
                 line("Put to use", "blue", (each) => each.used - each.lost),
