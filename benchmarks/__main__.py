@@ -15,7 +15,7 @@ import click
 from benchmarks import report
 from benchmarks.logs import LARGE, SMALL
 from benchmarks.rig import Rig
-from benchmarks.rows import batch, commands, exporters, files, folds, million, store, workers
+from benchmarks.rows import batch, commands, exporters, files, folds, million, page, store, workers
 from tests.support.process import ROOT
 
 _DEFAULT_ROWS = (
@@ -33,6 +33,7 @@ _DEFAULT_ROWS = (
         batch.cores,
     ),
     *(store.store, store.store_scaling, store.store_against_prometheus, store.archiving, store.quiet_year),
+    page.page,
 )
 ROWS = {row.__name__.replace("_", "-"): row for row in (*_DEFAULT_ROWS, million.million)}
 SIZES = {"small": [SMALL], "large": [LARGE], "both": [SMALL, LARGE]}

@@ -3,9 +3,9 @@
 from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
 
-from benchmarks.quarter import DAY, quarter
+from benchmarks.quarter import DAY
 from benchmarks.report import Result
-from streams.files.log import write_records
+from benchmarks.rows.store import archived
 from streams.local.simulation.publisher import PRICES
 from streams.page.access import Access
 from streams.page.past import Past, past_routes
@@ -20,10 +20,7 @@ def page(rig):
     Wall time until all of a view's questions are answered, asked together as a browser asks them. The store has
     90 days, with 10,000 records for each ClusterQueue, and the views show their default of 7 days. The best of three.
     """
-    log, store = rig.directory / "page.jsonl.gz", rig.directory / "page-store"
-    write_records(log, quarter(10_000 * rig.sizes[-1].cluster_queues, rig.seed))
-    rig.command("archive", log, "--store", store)
-    return views(str(store))
+    return views(archived(rig).url)
 
 
 def views(store):
@@ -42,7 +39,7 @@ def views(store):
 
         week = {"since": ask(("health", {}))["until"] - 7 * DAY}
         job = ask(("jobs", {"outcomes": "preempted", "limit": 1, **week}))["rows"][0]
-        queue, namespace = {"name": job["cluster_queue"]}, {"namespace": job["namespace"]}
+        queue, namespace = {"name": job["cluster_queue"], "cluster": job["cluster"]}, {"namespace": job["namespace"]}
         asked = {
             "Overview": [("queues", {}), ("queues", {"kind": "pool"}), ("experiments", {}), ("timeline", week)],
             "A queue": [("members", queue), ("timeline", queue | week)],

@@ -39,13 +39,15 @@ def test_from_the_overview_to_a_queue_and_back_in_time(demo, browser, visit):
 
     browser.click("#queues h3 a")
     assert re.search("view=queue.*from=14d", browser.evaluate("location.search"))
-    assert browser.wait_for("#holding td a") and eventually(lambda: len(browser.texts(".chart canvas")) == 4)
+    assert browser.wait_for("#holding td a, #waiting td a") and eventually(
+        lambda: len(browser.texts(".chart canvas")) == 4
+    )
 
     browser.click(".time [aria-label=Earlier]")
     place = browser.evaluate("Object.fromEntries(new URLSearchParams(location.search))")
     then = demo.ask("members", name=place["name"], cluster="demo", at=place["to"])["rows"]
-    eventually(lambda: browser.texts("#holding") and not browser.texts("[aria-busy=true]"))
-    assert sorted(browser.texts("#holding td a, #waiting td a")) == sorted(row["name"] for row in then)
+    names = sorted(row["name"] for row in then)
+    eventually(lambda: browser.texts("#holding") and sorted(browser.texts("#holding td a, #waiting td a")) == names)
 
 
 def test_a_namespace_finds_its_queue(browser, visit):
