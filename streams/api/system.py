@@ -125,7 +125,7 @@ class System:
     """Kinds that are folded together, in one order. Subclass it if kinds or metrics appear at run time."""
 
     name: str
-    table: str  # of the Faust table that holds its state
+    table: str  # the name of the Faust table that holds its state; no other system may have it
     kinds: Sequence[AnyKind]
     metrics: Sequence[Metric]
     joins: Sequence[Join] = ()

@@ -40,6 +40,7 @@ class Condition(View):
 
 
 def seconds(time: datetime) -> int:
+    """The Unix time of a view's field of the type `Time`."""
     return int(time.timestamp())
 
 

@@ -224,4 +224,9 @@ def rows_or(failure: Row, function: Callable[..., Iterable[Row]], *arguments: ob
 
 def _bad_row(role: Role, row: Any, error: Exception) -> RuleError:
     shown = (getattr(row[0], "name", row[0]), *row[1:]) if type(row) is tuple and row else row
-    return RuleError(f"{role} gave {shown!r}, which is not (metric, tuple of labels, integer): {error}")
+    match row:
+        case (Metric() as metric, tuple(), float()) if not isinstance(metric, metrics.Reading):
+            cause = "round the amount, and to keep its fraction give the metric a `scale`"
+        case _:
+            cause = str(error)
+    return RuleError(f"{role} gave {shown!r}, which is not (metric, tuple of labels, integer): {cause}")

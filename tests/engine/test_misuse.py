@@ -72,7 +72,7 @@ def in_phase(phase, name="a"):
         ({"gauges": giving((CHANGES, ("Failed",), 1))}, "a Counter: that belongs in Kind.counts"),
         ({"holdings": giving((WAITS, (), 1))}, "a Histogram: that belongs in Kind.counts"),
         ({"counts": giving((CHANGES, ("Failed",), 0.5))}, "'changes_total', .*0.5.*integer"),
-        ({"counts": giving((WAITS, (), 0.5))}, "'waits', .*0.5.*integer"),
+        ({"counts": giving((WAITS, (), 0.5))}, "'waits', .*0.5.*integer.*a `scale`"),
         ({"gauges": giving((LIVE, ("Failed",), 0.5))}, "'live', .*0.5.*integer"),
         ({"gauges": giving((LIVE, 1))}, r"gave \('live', 1\)"),
         ({"counts": giving((Counter("stray_total", ""), (), 1))}, "stray_total has rows, but is not in the `metrics`"),
