@@ -1,12 +1,14 @@
 """`kubefold rebuild` and `kubefold verify`."""
 
 import logging
+import os
 import sys
 from typing import TYPE_CHECKING
 
 import click
 
 from streams.cli import options
+from streams.cli.logs import same_logging
 from streams.cli.progress import progress
 from streams.errors import UserError
 
@@ -17,6 +19,14 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_jobs = click.option(
+    "--jobs",
+    default=lambda: os.cpu_count() or 1,
+    show_default="the number of cores",
+    type=click.IntRange(1),
+    help="How many partitions to fold at once. Each needs memory for its live objects.",
+)
+
 
 @click.command()
 @options.logs
@@ -24,7 +34,8 @@ log = logging.getLogger(__name__)
 @options.rules
 @click.option("--dry-run", is_flag=True, help="Only print the series that would change, as old -> new.")
 @click.option("--accept-loss", is_flag=True, help="Go on although records are gone. Stop the watchers first.")
-def rebuild(connection: "Connection", rules: "Rules", dry_run: bool, accept_loss: bool) -> None:
+@_jobs
+def rebuild(connection: "Connection", rules: "Rules", dry_run: bool, accept_loss: bool, jobs: int) -> None:
     """Recompute the tables from the topics. Give it the workers' --config.
 
     Running workers answer from the old tables until the new ones have caught up.
@@ -34,12 +45,13 @@ def rebuild(connection: "Connection", rules: "Rules", dry_run: bool, accept_loss
     from streams.worker import control
     from streams.worker import rebuild as rebuilding
     from streams.worker.inspection import StoredTables
+    from streams.worker.parallel import Pool
 
     if dry_run and accept_loss:
         raise UserError("--accept-loss writes to the log, so it cannot be a --dry-run")
     stored = StoredTables(connection)
     if dry_run:
-        changes = _compare(stored.of_rules(rules.digest) or stored.last_written(), connection, rules)
+        changes = _compare(stored.of_rules(rules.digest) or stored.last_written(), connection, rules, jobs)
         log.info("%d series would change", len(changes))
         return
     with Admin(connection) as admin:
@@ -51,7 +63,7 @@ def rebuild(connection: "Connection", rules: "Rules", dry_run: bool, accept_loss
     else:
         control.check_identity(connection.layout, stored.stored_identity, stored.identity)
     with KafkaLog(connection) as kafka_log, progress(kafka_log.size(), "rebuilding") as advance:
-        rebuilding.rebuild(connection, rules, kafka_log, stored.rebuild, advance)
+        rebuilding.rebuild(Pool(connection, jobs, same_logging()), rules, kafka_log, stored.rebuild, advance)
     click.echo(f"rebuilt the tables from {kafka_log.size():,} records")
 
 
@@ -60,7 +72,8 @@ def rebuild(connection: "Connection", rules: "Rules", dry_run: bool, accept_loss
 @options.kafka(required=False)
 @options.store(help="Check this store instead: a folder, or s3://BUCKET/PREFIX.")
 @options.rules
-def verify(connection: "Connection", store: str | None, rules: "Rules") -> None:
+@_jobs
+def verify(connection: "Connection", store: str | None, rules: "Rules", jobs: int) -> None:
     """Compare the live tables with a fresh replay at the same offsets. Give it the workers' --config.
 
     If they differ it prints the series, as live -> replayed, and exits 1. A worker must be running.
@@ -76,7 +89,7 @@ def verify(connection: "Connection", store: str | None, rules: "Rules") -> None:
     from streams.worker.inspection import served_tables
 
     live = served_tables(connection, rules)
-    if _compare(live, connection, rules):
+    if _compare(live, connection, rules, jobs):
         sys.exit(1)
     click.echo(f"the tables equal a replay of the log, up to record {sum(live.offsets().values()):,}")
 
@@ -95,12 +108,13 @@ def _verify_store(url: str, connection: "Connection | None") -> None:
     sys.exit(1 if found else 0)
 
 
-def _compare(live: "Replica | None", connection: "Connection", rules: "Rules") -> list[str]:
+def _compare(live: "Replica | None", connection: "Connection", rules: "Rules", jobs: int) -> list[str]:
     from streams.kafka.events import KafkaLog
+    from streams.worker.parallel import Pool
     from streams.worker.rebuild import differences
 
     with KafkaLog(connection) as kafka_log, progress(kafka_log.size(), "replaying") as advance:
-        found = differences(live, rules, kafka_log, advance)
+        found = differences(Pool(connection, jobs, same_logging()), live, rules, kafka_log, advance)
     for line in found:
         click.echo(line)
     return found

@@ -8,14 +8,16 @@ from kafka import TopicPartition
 
 from streams.errors import UserError
 from streams.kafka import chunks
+from streams.kafka.events import KafkaLog
 from streams.kafka.reader import Reader
 from streams.kafka.writer import Message
 from streams.rules import Rules
 from streams.sequence import codec
 from streams.sequence.partitions import place_of
 from streams.sequence.records import Added, Modified
-from streams.worker import inspection
+from streams.worker import inspection, parallel
 from streams.worker.changelog import Totals, chains, names_in
+from streams.worker.rebuild import differences, rebuild
 from tests.support import kueue
 from tests.support.configs import config_text
 from tests.support.folding import START, added, modified, series, to_records
@@ -62,11 +64,11 @@ def test_verify_finds_a_wrong_table_and_rebuild_mends_it_without_a_refused_scrap
         assert CREATED in line
         assert "99" in line
 
-    rebuild, seen = pipeline.start("rebuild"), []
+    rebuilding, seen = pipeline.start("rebuild"), []
     while not seen or seen[-1] != 1:
         seen.append(worker.series()[CREATED])  # A 503 would fail the test.
         assert len(seen) < 100_000
-    assert (set(seen), rebuild.wait()) == ({99, 1}, 0)
+    assert (set(seen), rebuilding.wait()) == ({99, 1}, 0)
     pipeline.write(watcher.event(Added, 3, experiment("b")))
     eventually(lambda: worker.series()[CREATED] == 2)
     pipeline.run("verify")
@@ -116,6 +118,22 @@ def test_trim_passes_an_abandoned_list_and_a_wrong_clock_and_says_what_holds_it_
     assert "moved 4 records" in said
     assert f"1 older records of cluster '{cluster}' stay in" in said
     assert "follow a record of cluster '' from 2026-01-01T00:16:55Z" in said
+
+
+def test_partitions_that_are_folded_in_processes_of_their_own_give_the_same_tables(pipeline, monkeypatch):
+    monkeypatch.setattr(parallel, "MIN_RECORDS", 2)
+    queues = [added(kueue.cluster_queue(name)) for name in "ab"]
+    pipeline.write(*ScriptedWatcher().list(1, [experiment()]), *to_records(queues, Rules()))
+    alone, together = (parallel.Pool(pipeline.connection, size, tuple) for size in (1, 2))
+    with KafkaLog(pipeline.connection) as log:
+        everything = differences(alone, None, Rules(), log, int)
+        assert len(everything) > 2
+        assert differences(together, None, Rules(), log, int) == everything
+
+        rebuild(together, Rules(), log, 0, int)
+        tables = inspection.StoredTables(pipeline.connection).last_written()
+        assert differences(alone, tables, Rules(), log, int) == []
+        assert sum(tables.offsets().values()) == log.size()
 
 
 def test_trimming_changes_no_metric(pipeline, tmp_path):

@@ -40,6 +40,7 @@ KUBEFOLD_SYSTEMS: {{ join "," $values.watcher.systems | quote }}
 KUBEFOLD_NAMESPACES: {{ join "," $values.watcher.namespaces | quote }}
 {{- else }}
 KUBEFOLD_PREFIX: {{ include "kubefold.prefix" .root | quote }}
+KUBEFOLD_JOBS: 1
 {{- end }}
 {{- if eq .component "archiver" }}
 KUBEFOLD_STORE: {{ $values.archiver.bucket | default "/var/lib/kubefold/store" | quote }}
