@@ -157,7 +157,7 @@ def test_with_the_printed_role_a_late_crd_is_watched_and_a_later_metric_has_a_pa
     watcher = watch(first)
     eventually(lambda: replayed('reason="absent"'))
     cluster.install_crd(group, "Widget", "widgets", status=False)
-    eventually(lambda: replayed('field="status"'))
+    eventually(lambda: replayed('field="status.phase"'))
     metadata = {"name": "a"}
     obj = cluster.create({"apiVersion": f"{group}/v1", "kind": "Widget", "metadata": metadata, "spec": {"size": 7}})
     cluster.patch(obj, {"status": {"phase": "A"}})
