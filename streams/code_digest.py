@@ -17,6 +17,9 @@ def code_digest(modules: Iterable[str], prose: frozenset[str], root: Path | None
     digests: dict[str, str] = {}
     waiting = list(modules)
     roots = {package: root or _root_of(package) for package in {module.partition(".")[0] for module in waiting}}
+    for module in waiting:
+        if not _source_of(module, roots[module.partition(".")[0]]):
+            raise ImportError(f"{module} has no source file: name a system as its module is named, or set its `module`")
     while waiting:
         module = waiting.pop()
         folder = roots.get(module.partition(".")[0])

@@ -11,6 +11,7 @@ from dataclasses import replace
 import pytest
 
 from kubefold import Counter, Gauge, RuleError, read_changes, stored
+from streams import plugins
 from streams.rules import Rules
 from streams.sequence.records import Added
 from streams.systems import katib
@@ -107,6 +108,20 @@ def test_a_plug_in_that_would_spoil_something_is_refused(changes, message):
     plugin = replace(katib.SYSTEM, **{"name": "mine", "table": "my_table", "metrics": (), "kinds": ()} | changes)
     with pytest.raises(RuleError, match=message):
         _ = Rules(plugins=(plugin,)).systems
+
+
+def test_the_names_of_the_built_in_systems_pass_the_same_checks():
+    systems = [each for each in Rules(plugins=()).systems.values() if each.kinds]
+    assert len(systems) >= 5
+    for system in systems:
+        others = [each for each in systems if each is not system]
+        plugins.check(replace(system, kinds=()), others, [metric for each in others for metric in each.metrics])
+
+
+def test_a_system_whose_code_cannot_be_found_is_refused():
+    plugin = replace(katib.SYSTEM, name="mine", table="my_table", metrics=(), kinds=(), module="")
+    with pytest.raises(ImportError, match=r"streams\.systems\.mine has no source file"):
+        _ = Rules(plugins=(plugin,)).digest
 
 
 def test_the_chart_grants_what_a_plug_in_watches():

@@ -119,10 +119,17 @@ class WatchedStreams:
 
     def _replace(self, source: Source, listing: OpenList, *, gap: bool) -> Iterator[Change | Gap]:
         start, objects, now = listing.start, self._objects, self._time.now
-        baseline = source.cursor is None
-        if (gap or source.hidden) and not baseline:
+        is_first = source.cursor is None
+        # A first list of all namespaces goes on from the streams of single ones, so for those it is no baseline.
+        narrower = self._narrower(start) if is_first else {}
+        missed = [each for each in narrower.values() if _was_away(each, start)]
+        for each in [source] if (gap or source.hidden) and not is_first else missed:
             source.gaps += 1
-            yield Gap(start.cluster, start.system, start.kind, source.resource, start.scope, source.current, now)
+            yield Gap(start.cluster, start.system, start.kind, source.resource, each.scope, each.current, now)
+
+        def is_baseline(record: Listed) -> bool:
+            return is_first and not (narrower and record.name.partition("/")[0] in narrower)
+
         known_fields.switch_shape(source, start.shape)
         source.cursor, source.epoch, source.hidden, source.last_moves = start.rv, start.epoch, False, {}
         source.current = max(source.current, min(start.time, now))
@@ -137,17 +144,22 @@ class WatchedStreams:
         news = []
         for record in listing.records():
             held = entries.get(record.name)
-            if held is None and baseline:
-                yield from self._listed(record, fields, baseline)
+            if held is None and is_baseline(record):
+                yield from self._listed(record, fields, baseline=True)
             elif held is not None and (held.uid, held.rv) == (record.uid, record.rv):
                 yield from objects.refresh(record, fields)
             else:
                 news.append(record)
         # In the order of their last writes, which is the nearest there is to the order of events.
         for record in sorted(news, key=lambda each: each.rv):
-            yield from self._listed(record, fields, baseline)
+            yield from self._listed(record, fields, baseline=is_baseline(record))
 
-    def _listed(self, record: Listed, fields: tuple[str, ...], baseline: bool) -> tuple[Change, ...]:
+    def _narrower(self, start: ListStart) -> dict[str, Source]:
+        """The streams of single namespaces that a list of all takes over, by namespace."""
+        followed = (each for each in self.sources.values() if each.kind == start.kind and each.cursor is not None)
+        return {} if start.scope else {each.scope: each for each in followed}
+
+    def _listed(self, record: Listed, fields: tuple[str, ...], *, baseline: bool) -> tuple[Change, ...]:
         changes = self._objects.put(record, "LISTED", fields, baseline=baseline or record.old)
         changes[-1].received = min(record.time, self._time.now)
         return changes
@@ -187,10 +199,14 @@ def _join_history(source: Source, start: ListStart) -> tuple[bool, bool]:
     if start.restores >= max(source.first_epoch, 1):
         source.first_epoch = max(start.restores + 1, start.epoch - _SAME_RESTORE_MS)
         return True, start.gap
-    # A watcher without a position, as on a log published from a backup, cannot know what it has missed.
-    patience = 0 if source.state == "stopped" else _WATCHER_PATIENCE_MS
-    if start.restores or not 0 < source.current < start.epoch - patience or start.rv == source.cursor:
+    if start.restores or not _was_away(source, start):
         return False, start.gap
     if went_back := start.rv < (source.cursor or 0):
         source.first_epoch = source.current + 1
     return went_back, True
+
+
+def _was_away(source: Source, start: ListStart) -> bool:
+    """A watcher without a position, as on a log published from a backup, cannot know what it has missed."""
+    patience = 0 if source.state == "stopped" else _WATCHER_PATIENCE_MS
+    return 0 < source.current < start.epoch - patience and start.rv != source.cursor

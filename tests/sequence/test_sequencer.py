@@ -109,6 +109,17 @@ def test_leaving_scope_is_no_deletion():
     assert [name for name in fold(*log, only="kubefold_source_watched") if 'scope=""' in name] == []
 
 
+def test_a_wider_scope_counts_what_was_made_meanwhile_only_where_it_was_watched_and_marks_the_gap():
+    old, new, outside = (experiment(name, namespace=where) for name, where in [("a", "in"), ("b", "in"), ("c", "out")])
+    narrow, wide = ScriptedWatcher(scope="in", namespaces=("in",)), ScriptedWatcher(epoch=START + 600_000)
+    wide.time = wide.epoch
+    log = [*narrow.list(10, [old]), narrow.heartbeat(), *wide.list(20, [old, new, outside])]
+
+    assert counts(*log) == {"Unknown": 3, "created": 1}
+    gaps = [(each.scope, each.since, each.until) for each in changes(log) if type(each) is not Change]
+    assert gaps == [("in", narrow.time, wide.time)]
+
+
 def test_heartbeats_say_how_current_a_source_is():
     watcher = ScriptedWatcher()
     log = [*watcher.list(10, []), watcher.heartbeat(15, rv=12)]
