@@ -44,7 +44,6 @@ def _timings(rig, log, path):
 
         worker = deployment.worker()
         eventually(lambda: worker.metrics() == scrape.read_text(), timeout=300, interval=1)
-        yield "The page", min(meter.timed_get(f"{worker.url}/")[0] for _ in range(3))
         yield "/metrics", min(meter.timed_get(f"{worker.url}/metrics")[0] for _ in range(3))
         yield timed("verify", *kafka)
         worker.process.stop()
