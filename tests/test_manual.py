@@ -14,7 +14,7 @@ PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
 
 def commands(page):
-    lines = re.findall(r"(?m)^kubefold (.*--broker kafka:9092.*)$", (ROOT / page).read_text())
+    lines = re.findall(r"(?m)^kubefold (.*(?:--broker kafka:9092|--store past).*)$", (ROOT / page).read_text())
     return [shlex.split(line, comments=True) for line in lines]
 
 

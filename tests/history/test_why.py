@@ -231,7 +231,12 @@ def test_the_command_reads_a_file_of_workloads_alone(kubefold, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("command", "output"), re.findall(r"(?ms)^\$ kubefold ([^\n]*)\n(.*?)^```", (ROOT / "docs/why.md").read_text())
+    ("command", "output"),
+    [
+        example
+        for page in ("docs/why.md", "README.md")
+        for example in re.findall(r"(?ms)^\$ kubefold ([^\n]*)\n(.*?)^```", (ROOT / page).read_text())
+    ],
 )
 def test_the_guides_examples_print_what_it_shows(kubefold, command, output):
     assert kubefold.run(*shlex.split(command), cwd=ROOT).stdout == output
