@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from streams.pages import pages
+from streams.batches import batches
 from streams.rules import Rules
 from streams.sequence import codec
 from streams.sequence.partitions import Place, place_of_record
@@ -39,13 +39,13 @@ def prepend(contents: Contents, rules: Rules, records: Iterable[Record]) -> Draf
 
 
 def _add(draft: Draft, records: Iterable[Record], overlap: Overlap | None) -> None:
-    for page in pages(records, 2000):
-        batches: dict[Place, list[tuple[Record, bytes]]] = defaultdict(list)
+    for page in batches(records, 2000):
+        by_place: dict[Place, list[tuple[Record, bytes]]] = defaultdict(list)
         for record in page:
             place = place_of_record(record)
             if not (overlap and overlap.has(place, record)):
-                batches[place].append((record, codec.encode(record)))
-        for place, batch in batches.items():
+                by_place[place].append((record, codec.encode(record)))
+        for place, batch in by_place.items():
             draft.add(place, batch)
             draft.manifest.partition(place).position = None  # Kafka may have these records too.
 

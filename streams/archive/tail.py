@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from crc32c import crc32c
 
+from streams.batches import batches
 from streams.errors import UserError
 from streams.kafka.events import KafkaLog, decode_messages
-from streams.pages import pages
 from streams.sequence import codec
 from streams.sequence.partitions import Place
 from streams.sequence.records import Malformed, Record
@@ -77,7 +77,7 @@ def is_intact(kafka: KafkaLog, place: Place, position: Position) -> bool:
 
 def _from_origin(kafka: KafkaLog, place: Place) -> Iterator[Batch]:
     start, restored = kafka.origin(place)
-    for page in pages(restored, 1000):
+    for page in batches(restored, 1000):
         yield Batch([(record, codec.encode(record)) for record in page], None)
     if start:
         before = kafka.messages(place, max(start - 1, kafka.spans[place].start), start)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from streams.batches import batches
 from streams.cli import options
 from streams.cli.options import is_typed
 from streams.cli.progress import progress
@@ -21,7 +22,6 @@ from streams.fold.collector import collect_rarely
 from streams.fold.state import State
 from streams.history.field_coverage import late_metrics
 from streams.kafka.connection import Connection
-from streams.pages import pages
 from streams.rules import Rules
 from streams.sequence.changes import Change, Gap
 from streams.sequence.partitions import places_of
@@ -118,7 +118,7 @@ class Log:
             return
         if self.files:
             # Reading and folding each go faster in a run, while their code is in the processor's cache.
-            for run in pages(file_records(self.files, self.rules, self.cluster, self.as_of, redacted=redacted), 256):
+            for run in batches(file_records(self.files, self.rules, self.cluster, self.as_of, redacted=redacted), 256):
                 yield from run
         if self.connection:
             yield from _kafka_records(self.connection, self.only_cluster)

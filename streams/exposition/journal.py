@@ -6,8 +6,8 @@ import msgspec
 import zstandard
 
 from streams.api.metrics import Labels
+from streams.batches import batches
 from streams.exposition.series import Amount, Form
-from streams.pages import pages
 
 Current = dict[Labels, tuple[Form, Amount]]
 
@@ -52,6 +52,6 @@ class Journal:
         """Without the entries that later ones have replaced."""
         journal = Journal()
         for form, entries in groupby(self.current().items(), lambda entry: entry[1][0]):
-            for page in pages(entries, 2048):
+            for page in batches(entries, 2048):
                 journal.add(form, [(labels, amount) for labels, (_, amount) in page])
         return journal

@@ -9,11 +9,11 @@ import msgspec
 
 from streams.api.labels import unpack
 from streams.api.metrics import Histogram, Labels, Metric, Reading
+from streams.batches import batches
 from streams.engine import health
 from streams.engine.stores import Distribution, Value
 from streams.exposition.clashes import SAMPLED
 from streams.fold.state import Changed
-from streams.pages import pages
 
 Pairs = tuple[tuple[str, str], ...]
 Amount = int | float | str | Distribution
@@ -83,7 +83,7 @@ def patches(changes: Iterable[Changed], extra_labels: Pairs = ()) -> Iterator[Pa
     living_sampled: list[Patch] = []
     for metric, system, cluster, series, guest in changes:
         family, form = family_of(metric), form_of(metric, cluster, extra_labels)
-        for page in pages(series, _PATCH_SERIES):
+        for page in batches(series, _PATCH_SERIES):
             some: list[Any] = _storable(page) if isinstance(metric, Reading) else page
             section = f"{cluster} {system}"
             if metric is health.IN_CUSTOM:

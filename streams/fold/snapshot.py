@@ -7,9 +7,9 @@ import msgspec
 
 from streams.api.fields import packed
 from streams.api.labels import from_stored, label_text, unpack
+from streams.batches import batches
 from streams.fold.shard import Shard
 from streams.fold.state import State
-from streams.pages import pages
 from streams.sequence import records
 from streams.sequence.records import FORMAT, Record
 
@@ -25,7 +25,7 @@ def snapshot(state: State) -> Iterator[Record]:
         yield from _restored(shard)
         yield from map(_with_label_text, accumulated(shard))
         for kind, tombstones in sequencer.cursorless.tombstones.items():
-            for page in pages(tombstones.items(), _PAGE):
+            for page in batches(tombstones.items(), _PAGE):
                 yield records.Tombstones(**header, kind=kind, objects=dict(page))
         for listing in sequencer.lists.values():
             yield from listing.so_far()
@@ -45,7 +45,7 @@ def snapshot(state: State) -> Iterator[Record]:
 def accumulated(shard: Shard) -> Iterator[records.Accumulated]:
     for engine in shard.engines.values():
         for declaration, totals in engine.series.totals():
-            for page in pages(totals, _PAGE):
+            for page in batches(totals, _PAGE):
                 series = [(labels, list(map(str, numbers))) for labels, numbers in page]
                 yield records.Accumulated(**_header(shard), metric=declaration, series=series, guest=engine.id)
     yield from (msgspec.structs.replace(record, time=shard.now) for record in shard.unadopted)

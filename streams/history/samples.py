@@ -9,10 +9,10 @@ from operator import itemgetter
 from msgspec.structs import replace
 
 from streams.api.metrics import Labels
+from streams.batches import batches
 from streams.exposition.lines import samples
 from streams.exposition.series import Amount, Family, Form
 from streams.exposition.tables import Export, header
-from streams.pages import pages
 
 Guest = tuple[str, str] | None
 """As in `Patch`: the cluster and kind of a configured metric that is folded in a built-in system's partition."""
@@ -60,7 +60,7 @@ class Samples:
             prefix = self._export.name(family).removesuffix(family.name).encode()
             for _, text, since, until, guest in spans:
                 line, until = prefix + text, min(until, self._displaced.get(guest, until))
-                for endings in pages(map(_ending, range(since, until, self._step)), 1024):
+                for endings in batches(map(_ending, range(since, until, self._step)), 1024):
                     yield line + line.join(endings)
         yield b"# EOF\n"
 

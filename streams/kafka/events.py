@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 from uuid import uuid4
 
+from streams.batches import batches
 from streams.errors import UserError
 from streams.kafka import chunks
 from streams.kafka.admin import Admin, Span
@@ -13,7 +14,6 @@ from streams.kafka.connection import Connection
 from streams.kafka.layout import Layout
 from streams.kafka.reader import Reader, fingerprint
 from streams.kafka.writer import Message
-from streams.pages import pages
 from streams.sequence import codec
 from streams.sequence.partitions import Place, place_of
 from streams.sequence.records import FORMAT, Malformed, Record
@@ -152,7 +152,7 @@ class KafkaLog:
     def snapshot_messages(self, place: Place, offset: int, records: Iterator[Record]) -> list[Message]:
         """What to write so that `records` stand for all of a partition before `offset`."""
         name = SnapshotName(self.topic_ids[self.layout.events(place.system)], place.partition, offset, uuid4().hex[:8])
-        lines = map(codec.encode_lines, pages(records, 1000))
+        lines = map(codec.encode_lines, batches(records, 1000))
         return [Message(self.layout.snapshots, 0, key, value) for key, value in chunks.split(str(name), lines)]
 
     def snapshot_deletions(self, place: Place, before: int) -> list[Message]:

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import zstandard
 
-from streams.pages import pages
+from streams.batches import batches
 from streams.sequence.records import Listed, ListStart, Record, Unchanged
 
 _PAGE_OBJECTS = 256
@@ -47,5 +47,5 @@ class OpenList(msgspec.Struct):
         yield start
         yield from self.records()
         header: dict[str, Any] = {"v": start.v, "cluster": start.cluster, "system": start.system, "time": start.time}
-        for names in pages(sorted(self.unchanged), _PAGE_OBJECTS):
+        for names in batches(sorted(self.unchanged), _PAGE_OBJECTS):
             yield Unchanged(**header, list=start.list, names=tuple(names))

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
+from streams.batches import batches
 from streams.fold.snapshot import snapshot
 from streams.fold.state import State
-from streams.pages import pages
 from streams.rules import Rules
 from streams.sequence import codec
 from streams.sequence.partitions import Place
@@ -37,7 +37,7 @@ class Derived:
         return max((each.now for each in self.sequencers.values()), default=0)
 
     def restore(self, log: StoredLog, stored: StoredSnapshot) -> None:
-        for page in pages(log.restored(self.place, stored, EVERYTHING), 1000):
+        for page in batches(log.restored(self.place, stored, EVERYTHING), 1000):
             self.apply([(stored.seq, record) for record in page], build=False)
         saved = log.saved_builders(self.place, stored)
         self._builders = {cluster: Builder.restore(each) for cluster, each in saved.items()}
@@ -82,7 +82,7 @@ class Derived:
         if only_if_due and self._since_snapshot < due:
             return
         self._since_snapshot, now = 0, self.now
-        for page in pages(snapshot(self._state), 1000):
+        for page in batches(snapshot(self._state), 1000):
             yield columns.record_lines(self.place, ((self._seq, now, r, codec.encode(r)) for r in page), self._digest)
         for cluster, builder in self._builders.items():
             yield from columns.builder_lines(self._seq, now, self.place, cluster, self._digest, builder.save())

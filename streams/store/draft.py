@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from hashlib import sha256
 from pathlib import Path
 
+from streams.batches import batches
 from streams.clock import timestamp
 from streams.errors import UserError
 from streams.fold.collector import collect_rarely
-from streams.pages import pages
 from streams.rules import Rules
 from streams.sequence import codec
 from streams.sequence.partitions import Place
@@ -84,7 +84,7 @@ class Draft:
         self._flush()
         digests = {name: sha256() for name in TABLES}
         rows = (row for derived in self._derived.values() for row in derived.open_rows())
-        for page in pages(rows, 10_000):
+        for page in batches(rows, 10_000):
             for table, lines in json_lines(page):
                 digests[table.name].update(lines)
                 self._write(columns.OF_TABLE[table.name], [lines])
@@ -120,7 +120,7 @@ class Draft:
             derived, start = self._derived_of(place), snapshots.get(place)
             if start:
                 derived.restore(stored, start)
-            for page in pages(stored.rows(place, start.seq if start else BEFORE_ALL), 1000):
+            for page in batches(stored.rows(place, start.seq if start else BEFORE_ALL), 1000):
                 derived.apply([(seq, codec.decode(text)) for seq, text in page])
                 self._collect(derived, new=remake)
                 advance(len(page))

@@ -2,9 +2,9 @@
 
 from itertools import takewhile
 
+from streams.batches import batches
 from streams.fold.snapshot import snapshot
 from streams.fold.state import State
-from streams.pages import pages
 from streams.rules import Rules
 from streams.sequence import codec
 from streams.sequence.partitions import Place, places_of
@@ -80,6 +80,6 @@ def _begin_with(draft: Draft, place: Place, numbered: list[tuple[int, Record]]) 
             clusters[record.cluster] = Life(record.time, clusters[record.cluster].until, trimmed=True)
     # An object that has not changed for so long must keep a row in `changes`.
     derived = Derived(place, None)
-    for page in pages(numbered, 1000):
+    for page in batches(numbered, 1000):
         derived.apply(page)
         draft.add_rows(row for row in derived.final_rows() if type(row) is ChangeRow)

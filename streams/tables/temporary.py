@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from duckdb import DuckDBPyConnection
 
-from streams.pages import pages
+from streams.batches import batches
 from streams.sequence.records import Malformed, Record
 from streams.sequence.sequencer import Sequencer
 from streams.tables.builder import Builder
@@ -40,7 +40,7 @@ def database(records: Iterable[Record], *, changes: bool = False) -> Iterator[Du
         paths = {name: Path(scratch, f"{name}.jsonl") for name in TABLES}
         for path in paths.values():
             path.touch()
-        for page in pages(rows_of(records, changes=changes), 1000):
+        for page in batches(rows_of(records, changes=changes), 1000):
             for table, lines in json_lines(page):
                 with paths[table.name].open("ab") as file:
                     file.write(lines)

@@ -15,13 +15,13 @@ import urllib3
 
 from streams.archive import importing
 from streams.archive.reading import StoreSource
+from streams.batches import batches
 from streams.exposition.tables import Export, render, table_of
 from streams.fold.state import State
 from streams.history.timeline import until
 from streams.local.simulation import Capsule, Katib, Kueue, Pods, Simulation
 from streams.local.simulation.engine import START
 from streams.local.simulation.watcher import SimulatedWatcher
-from streams.pages import pages
 from streams.rules import Rules
 from streams.sequence import codec
 from streams.sequence.partitions import place_of_record
@@ -53,8 +53,8 @@ def simulated_log(seed, minutes=40, start=START, clusters=("east", "west")):
 
 def archive(url, records, rules=RULES, rounds=1, restart=False):
     """With `restart`, each round begins from the manifest, as a new process would."""
-    store, batches = Store(str(url)), list(pages(records, -(-len(records) // rounds))) if records else [[]]
-    for group in ([batch] for batch in batches) if restart else [batches]:
+    store, parts = Store(str(url)), list(batches(records, -(-len(records) // rounds))) if records else [[]]
+    for group in ([batch] for batch in parts) if restart else [parts]:
         with opened(store, store.newest_or_empty()) as contents:
             draft = Draft(contents, rules)
             for batch in group:

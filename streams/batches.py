@@ -7,7 +7,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-def pages(items: Iterable[T], size: int) -> Iterator[list[T]]:
+def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
     unread = iter(items)
-    while page := list(islice(unread, size)):
-        yield page
+    while batch := list(islice(unread, size)):
+        yield batch
