@@ -32,7 +32,7 @@ _DEFAULT_ROWS = (
         batch.release,
         batch.cores,
     ),
-    *(store.store, store.store_scaling, store.store_against_prometheus, store.archiving, store.quiet_year),
+    *(store.store, store.bills, store.store_scaling, store.store_against_prometheus, store.archiving, store.quiet_year),
     page.page,
 )
 ROWS = {row.__name__.replace("_", "-"): row for row in (*_DEFAULT_ROWS, million.million)}

@@ -13,6 +13,7 @@ from streams.clock import timestamp
 from streams.files.log import write_records
 from streams.local.simulation import NFD, Capsule, Katib, Kueue, Pods, Simulation
 from streams.local.simulation.engine import START
+from streams.local.simulation.publisher import PRICES
 from streams.local.simulation.watcher import SimulatedWatcher
 from streams.rules import Rules
 from streams.sequence import codec
@@ -82,6 +83,23 @@ def store(rig):
         yield Result("the same", ours, "s", "replaying", replaying, 0.01 if target == 1 else None)
     yield Result("On disk, for each record", sum(file.bytes for file in manifest.files()) / count, "bytes", target=200)
     yield Result("Files", len(manifest.files()))
+
+
+def bills(rig):
+    """A month's bills, waits and stories on that store: CPU, start-up included"""
+    url, window = archived(rig).url, ("--from", _day(58), "--to", _day(88))
+    with database(Store(url)) as db:
+        ((namespace, name),) = db.execute(
+            "SELECT namespace, name FROM attempts ORDER BY attempt DESC LIMIT 1"
+        ).fetchall()
+    for what, question in {
+        "`usage` by day, with prices": ("usage", *window, "--step", "day", "--prices", PRICES),
+        "`usage --idle`": ("usage", *window, "--idle"),
+        "`waits` by week": ("waits", *window, "--step", "week"),
+        "`jobs`": ("jobs", *window),
+        "`why`, of the job with the most attempts": ("why", f"workload/{name}", "-n", namespace),
+    }.items():
+        yield Result(what, _ask(rig, question, "--store", url)[0], "s", target=1)
 
 
 def store_scaling(rig):
