@@ -51,7 +51,7 @@ _LATEST = """
         SELECT cluster, system, namespace, name,
             arg_max({'object': object, 'type': type}, ("offset", NOT list_contains($ends, type))) AS latest
         FROM changes
-        WHERE kind = $kind AND list_contains($ids, kind_id) AND time <= make_timestamptz($at * 1000)
+        WHERE kind = $kind AND list_contains($ids, kind_id) AND time <= make_timestamptz($at * 1000::BIGINT)
             AND $cluster IN ('', cluster) AND ($namespace = '' OR namespace IN ('', $namespace)) AND $name IN ('', name)
         GROUP BY ALL
     )

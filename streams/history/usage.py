@@ -84,9 +84,9 @@ def usage(db: "DuckDBPyConnection", question: UsageQuestion) -> Answer:
 def _slices(sql: Sql, window: Window, question: UsageQuestion, prices: Prices | None) -> list[Slice]:
     lo = min(map(window.lo, window.lives), default=0)
     hi = max(map(window.hi, window.lives), default=0)
-    if question.step:
-        first = "SELECT epoch_ms(min(since)) FROM (SELECT since FROM holdings UNION ALL SELECT since FROM quotas)"
-        lo = lo or sql.value(first) or hi
+    if question.step and not lo:
+        starts = "SELECT since FROM holdings UNION ALL SELECT since FROM quotas"
+        lo = sql.value(f"SELECT coalesce(epoch_ms(min(since)), {hi}) FROM ({starts})")
     return periods.slices(lo, hi, question.step, question.timezone, prices.changes() if prices else ())
 
 

@@ -39,8 +39,8 @@ def waits(db: "DuckDBPyConnection", question: WaitsQuestion) -> Answer:
     window = Window(sql, question, "kueue")
     lo = min(map(window.lo, window.lives), default=0)
     hi = min(max((life.until + 1 for life in window.lives), default=0), window.until)
-    if question.step:
-        lo = lo or sql.value("SELECT epoch_ms(min(created_at)) FROM attempts") or hi
+    if question.step and not lo:
+        lo = sql.value(f"SELECT coalesce(epoch_ms(min(created_at)), {hi}) FROM attempts")
     slices = periods.slices(lo, hi, question.step, question.timezone)
 
     key = ", ".join(["slice", "cluster", *(f"g{index}" for index in range(len(groups)))])

@@ -18,7 +18,7 @@ def story(db: Database, found: Found) -> ExperimentStory:
         """SELECT epoch_ms(max(time)) AS time, arg_max(type, (time, "offset")) AS type,
                   arg_max(object, (time, "offset")) AS object
            FROM changes WHERE cluster = $cluster AND kind = 'Trial' AND namespace = $namespace
-            AND time >= make_timestamptz($created * 1000) AND coalesce(contains(object, $name), true)
+            AND time >= make_timestamptz($created * 1000::BIGINT) AND coalesce(contains(object, $name), true)
            GROUP BY name, uid HAVING count(object) > 0""",
         created=min(created, found.since),
         **found._asdict(),

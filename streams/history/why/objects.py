@@ -62,7 +62,7 @@ def versions(db: Database, kind: str, found: Found) -> list[Version]:
         """SELECT epoch_ms(time) AS time, type,
                   last(object IGNORE NULLS) OVER (ORDER BY changes.time, "offset") AS object
            FROM changes WHERE cluster = $cluster AND kind = $kind AND namespace = $namespace AND name = $name
-            AND uid = $uid AND time >= make_timestamptz($since * 1000) ORDER BY changes.time, "offset" """,
+            AND uid = $uid AND time >= make_timestamptz($since * 1000::BIGINT) ORDER BY changes.time, "offset" """,
         kind=kind,
         **found._asdict(),
     )

@@ -16,8 +16,9 @@ _WAITS = """waits AS (SELECT unnest(from_json($waits, '[{
     "created": "BIGINT", "since": "BIGINT", "reserved": "BIGINT", "admitted": "BIGINT"}]'), max_depth := 2))"""
 
 # These bounds are constants, so that files and row groups outside them are not read.
-_ATTEMPTS_THEN = """(SELECT * FROM attempts WHERE cluster = $cluster AND created_at <= make_timestamptz($until * 1000)
-                     AND (ended_at IS NULL OR ended_at >= make_timestamptz($since * 1000)))"""
+_ATTEMPTS_THEN = """(
+    SELECT * FROM attempts WHERE cluster = $cluster AND created_at <= make_timestamptz($until * 1000::BIGINT)
+        AND (ended_at IS NULL OR ended_at >= make_timestamptz($since * 1000::BIGINT)))"""
 _HELD = "(FROM holdings UNION ALL BY NAME FROM dispatched)"  # A MultiKueue manager's copies take its quota.
 _JOB = """other.namespace, other.name AS workload, other.cluster_queue,
           CASE WHEN other.name = '' THEN '' WHEN other.owner_kind = '' THEN 'Workload/' || other.name
@@ -44,8 +45,8 @@ _HOLDERS = f"""
         WHERE other.cluster = $cluster AND other.system = 'kueue' AND other.amount > 0 AND {_NOT_ITSELF}
           AND (other.owner_kind, other.owner_name) <> ('Workload', waits.name) AND reserved > waits.since
           AND other.cluster_queue IN $queues AND other.resource IN $resources
-          AND other.since <= make_timestamptz($until * 1000)
-          AND (other.until IS NULL OR other.until >= make_timestamptz($since * 1000))
+          AND other.since <= make_timestamptz($until * 1000::BIGINT)
+          AND (other.until IS NULL OR other.until >= make_timestamptz($since * 1000::BIGINT))
     ), sums AS (
         SELECT * EXCLUDE (amount, ms), max(amount) AS amount, sum(ms) / 1000 AS seconds, sum(amount * ms) AS weight
         FROM spans GROUP BY ALL
@@ -150,14 +151,14 @@ def _find_queues(db: Database, log: Life, rows: list[Any]) -> list[str]:
 
 
 def _wait(place: int, row: Any, quotas: list[Any], end: int) -> dict[str, Any]:
-    queue, left = row.attempt.cluster_queue, row.ended_at or end
-    reserved = row.reserved_at or left
+    queue, left = row.attempt.cluster_queue, _known(row.ended_at, end)
+    reserved = _known(row.reserved_at, left)
     then = [
         each
         for each in quotas
         if each.kind == "ClusterQueue"
         and each.since <= reserved
-        and (each.until is None or each.until > (row.queued_at or reserved))
+        and (each.until is None or each.until > _known(row.queued_at, reserved))
     ]
     cohorts = {each.cohort for each in then if each.name == queue and each.cohort}
     return {
@@ -172,8 +173,13 @@ def _wait(place: int, row: Any, quotas: list[Any], end: int) -> dict[str, Any]:
         "reserved": reserved,
         "left": left,
         # One that still waits was passed over also by those admitted in the log's last moment.
-        "admitted": row.admitted_at or row.ended_at or end + 1,
+        "admitted": _known(row.admitted_at, row.ended_at, end + 1),
     }
+
+
+def _known(*times: int | None) -> int:
+    """The first that is known. A trace may count from the time 0."""
+    return next(time for time in times if time is not None)
 
 
 def _add_room(db: Database, log: Life, rows: list[Any], quotas: list[Any]) -> None:

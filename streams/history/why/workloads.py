@@ -19,7 +19,8 @@ _LOST = ("failed", "preempted", "evicted")
 _SHORT_OF = re.compile(r"quota for (\S+) in flavor")
 # The bounds of time let DuckDB skip nearly all of a large store.
 _OURS = """cluster = $cluster AND namespace = $namespace
-           AND created_at BETWEEN make_timestamptz($first_created * 1000) AND make_timestamptz($last_created * 1000)"""
+           AND created_at >= make_timestamptz($first_created * 1000::BIGINT)
+           AND created_at <= make_timestamptz($last_created * 1000::BIGINT)"""
 
 
 def stories(db: Database, found: list[Found]) -> list[WorkloadStory]:
