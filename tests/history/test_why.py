@@ -240,3 +240,7 @@ def test_the_command_reads_a_file_of_workloads_alone(kubefold, tmp_path):
 )
 def test_the_guides_examples_print_what_it_shows(kubefold, command, output):
     assert kubefold.run(*shlex.split(command), cwd=ROOT).stdout == output
+
+
+def test_a_job_that_was_just_admitted_has_lost_nothing():
+    assert "lost" not in text([added(k.admit(job("train"), "gpu"))], "job/train")

@@ -179,7 +179,7 @@ def _room(room: Room) -> str:
 
 
 def _hours(hours: list[Hours]) -> str:
-    all_lost = all(each.lost == each.used for each in hours)
+    all_lost = all(0 < each.lost == each.used for each in hours)
 
     def used(each: Hours) -> str:
         flavor = f" ({each.flavor})" if each.flavor else ""
