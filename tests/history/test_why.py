@@ -244,3 +244,12 @@ def test_the_guides_examples_print_what_it_shows(kubefold, command, output):
 
 def test_a_job_that_was_just_admitted_has_lost_nothing():
     assert "lost" not in text([added(k.admit(job("train"), "gpu"))], "job/train")
+
+
+def test_a_name_that_was_used_again_without_uids_has_a_story_for_each_use():
+    old, new = (k.changed(k.admit(job("daily", at=at), "gpu", at=at), metadata={"uid": None}) for at in (0, 2 * H))
+    story = ask([added(old), deleted(old, H), added(new, 2 * H), heartbeat("kueue", 5 * H)], "job/daily")
+    assert [(each.attempts[0].outcome, each.hours[-1].used) for each in story.workloads] == [
+        ("deleted", 4),
+        ("running", 12),
+    ]

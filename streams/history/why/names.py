@@ -17,6 +17,7 @@ _KINDS = {
     **dict.fromkeys(("claim", "claims", "resourcepoolclaim", "resourcepoolclaims"), "ResourcePoolClaim"),
     **dict.fromkeys(("experiment", "experiments"), "Experiment"),
 }
+_IN_CHANGES = ("ResourcePoolClaim", "Experiment")
 
 
 class Asked(NamedTuple):
@@ -50,7 +51,7 @@ def _known(asked: Asked, *, exactly: bool, anywhere: bool = False) -> str:
     place = ["cluster = $cluster" if asked.cluster else "true"]
     place += ["namespace = $namespace"] if asked.namespace and not anywhere else []
     conditions = [*place, "name <> ''"]  # A tenant's tables have other teams' rows, with no names.
-    if asked.kind in ("ResourcePoolClaim", "Experiment"):
+    if asked.kind in _IN_CHANGES:
         table, since, alias = "changes", "time", "kind || '/' || name"
         conditions += [f"kind = '{asked.kind}'", *(["name = $name"] if exactly else [])]
     else:
@@ -65,13 +66,14 @@ def _known(asked: Asked, *, exactly: bool, anywhere: bool = False) -> str:
 
 
 def find(db: Database, asked: Asked) -> list[Found]:
-    """Oldest first."""
+    """Oldest first. Workloads with no uid are told apart by their creation."""
+    creation = "" if asked.kind in _IN_CHANGES else ", known.since"
     rows = query(
         db,
         f"""SELECT cluster, namespace, name, uid, epoch_ms(min(since)) AS since
-            FROM ({_known(asked, exactly=True)})
+            FROM ({_known(asked, exactly=True)}) AS known
             WHERE known_name = $name AND lower($kind) IN ('', known_kind, known_kind || 's')
-            GROUP BY ALL ORDER BY since, cluster, name, uid""",
+            GROUP BY cluster, namespace, name, uid{creation} ORDER BY since, cluster, name, uid""",
         **asked._asdict(),
     )
     return [Found(**vars(row)) for row in rows]

@@ -17,6 +17,7 @@ from streams.history.why.story import Attempt, Hours, Reason, WorkloadStory
 
 _LOST = ("failed", "preempted", "evicted")
 _SHORT_OF = re.compile(r"quota for (\S+) in flavor")
+_WHICH = "name, uid, epoch_ms(created_at) AS created_at"
 # The bounds of time let DuckDB skip nearly all of a large store.
 _OURS = """cluster = $cluster AND namespace = $namespace
            AND created_at >= make_timestamptz($first_created * 1000::BIGINT)
@@ -34,8 +35,8 @@ def stories(db: Database, found: list[Found]) -> list[WorkloadStory]:
         "last_created": max(each.since for each in found),
         "end": log.until,
     }
-    keys = {(each.name, each.uid) for each in found}
-    rows = [row for row in _attempt_rows(db, ours) if (row.name, row.uid) in keys]
+    keys = {(each.name, each.uid, each.since) for each in found}
+    rows = [row for row in _attempt_rows(db, ours) if _which(row) in keys]
     for row in rows:
         row.attempt = _attempt(row, log.until)
     _add_reasons(db, ours, rows)
@@ -43,20 +44,24 @@ def stories(db: Database, found: list[Found]) -> list[WorkloadStory]:
     for row in rows:
         row.attempt.contested = _contested(row.attempt)
     queue_notes = rivals.add(db, log, rows)
-    unseen = query(db, f"SELECT name, uid, what, seconds FROM unseen WHERE {_OURS} AND name IN $names", **ours)
+    unseen = query(db, f"SELECT {_WHICH}, what, seconds FROM unseen WHERE {_OURS} AND name IN $names", **ours)
 
     told = []
     for each in found:
-        own = [row for row in rows if (row.name, row.uid) == (each.name, each.uid)]
+        own = [row for row in rows if _which(row) == (each.name, each.uid, each.since)]
         attempts, last = [row.attempt for row in own], own[-1]
         notes = trust_notes(db, log, ("Workload",), each.namespace, each.since, last.ended_at)
-        notes += _unseen_notes(row for row in unseen if (row.name, row.uid) == (each.name, each.uid))
+        notes += _unseen_notes(row for row in unseen if _which(row) == (each.name, each.uid, each.since))
         if any(row.dispatched for row in own):
             notes.append("This is a MultiKueue manager's copy. The hours are those of the cluster that runs the job.")
         owner = f"{last.owner_kind}/{last.owner_name}" if last.owner_kind else ""
         hours = _sum(hours for attempt in attempts for hours in attempt.hours)
         told.append(WorkloadStory(*each[:4], owner, timestamp(log.until), attempts, hours, notes + queue_notes))
     return told
+
+
+def _which(row: Any) -> tuple[str, str, int]:
+    return row.name, row.uid, row.created_at
 
 
 def _attempt_rows(db: Database, ours: dict[str, Any]) -> list[Any]:
@@ -98,15 +103,15 @@ def _seconds(since: int | None, until: int) -> int | None:
 
 
 def _add_reasons(db: Database, ours: dict[str, Any], rows: list[Any]) -> None:
-    attempts = {(row.name, row.uid, row.number): row.attempt for row in rows}
+    attempts = {(_which(row), row.number): row.attempt for row in rows}
     for span in query(
         db,
-        f"""SELECT name, uid, attempt, waits_for, reason, message,
+        f"""SELECT {_WHICH}, attempt, waits_for, reason, message,
                    epoch_ms(since) AS since, coalesce(epoch_ms(until), $end) AS until
             FROM wait_reasons WHERE {_OURS} AND name IN $names ORDER BY wait_reasons.since, wait_reasons.until""",
         **ours,
     ):
-        if attempt := attempts.get((span.name, span.uid, span.attempt)):
+        if attempt := attempts.get((_which(span), span.attempt)):
             seconds = _seconds(span.since, span.until) or 0
             attempt.reasons.append(Reason(span.waits_for, span.reason, span.message, timestamp(span.since), seconds))
 
@@ -115,15 +120,15 @@ def _add_hours(db: Database, ours: dict[str, Any], rows: list[Any]) -> None:
     """In a concurrent admission the quota is held by variants, which come later, and which the job's Workload owns."""
     spans = query(
         db,
-        f"""SELECT name, uid, owner_kind, owner_name, attempt, flavor, resource, amount, outcome,
+        f"""SELECT {_WHICH}, owner_kind, owner_name, attempt, flavor, resource, amount, outcome,
                    epoch_ms(since) AS since, coalesce(epoch_ms(until), $end) AS until
             FROM holdings WHERE {_OURS} AND system = 'kueue'
              AND (name IN $names OR (owner_kind = 'Workload' AND owner_name IN $names))""",
         **ours,
     )
-    by_attempt = {(row.name, row.uid, row.number): row for row in rows}
+    by_attempt = {(_which(row), row.number): row for row in rows}
     for span in spans:
-        row = by_attempt.get((span.name, span.uid, span.attempt))
+        row = by_attempt.get((_which(span), span.attempt))
         if span.owner_kind == "Workload":
             begun = [each for each in rows if each.name == span.owner_name and (each.queued_at or 0) <= span.since]
             row = begun[-1] if begun else None
