@@ -67,6 +67,11 @@ _GAPS = f"""
         AND epoch_ms(since) < $at AND coalesce(epoch_ms(until) > $at, true)
     ORDER BY ALL
 """
+_LATER_DUMPS = """
+    SELECT DISTINCT cluster FROM coverage
+    WHERE origin = 'dump' AND list_contains($systems, system) AND $cluster IN ('', cluster) AND epoch_ms(until) > $at
+    ORDER BY ALL
+"""
 
 
 def get(db: "DuckDBPyConnection", question: GetQuestion, systems: Mapping[str, System] | None = None) -> Objects:
@@ -78,12 +83,18 @@ def get(db: "DuckDBPyConnection", question: GetQuestion, systems: Mapping[str, S
     wanted: dict[str, Any] = {"kind": kind, "at": at, "cluster": question.cluster, "namespace": question.namespace}
     latest = latest_objects(db, ids=[kind_id for _, kind_id in kinds], name=question.name, **wanted)
     found = [Found(cluster, space, name, orjson.loads(body or "{}")) for cluster, space, name, body in latest]
-    gaps = db.execute(_GAPS, {**wanted, "systems": [system for system, _ in kinds]}).fetchall()
+    where = {"at": at, "cluster": question.cluster, "systems": [system for system, _ in kinds]}
+    gaps = db.execute(_GAPS, wanted | where).fetchall()
+    findings = [f"changes{in_cluster(cluster)} since {timestamp(since)} may be missing" for cluster, since in gaps]
+    findings += [
+        f"a dump{in_cluster(cluster)} has only each object's last version, so those that changed later may be missing"
+        for (cluster,) in db.execute(_LATER_DUMPS, where).fetchall()
+    ]
     return Objects(
         f"{kind.lower()}.{group}".rstrip("."),
         at,
         [each for each in found if is_selected(_labels(each.object))],
-        [f"changes{in_cluster(cluster)} since {timestamp(since)} may be missing" for cluster, since in gaps],
+        findings,
     )
 
 

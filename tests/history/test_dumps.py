@@ -34,3 +34,10 @@ def test_a_trace_may_count_from_the_time_zero(ask):
     assert "held meanwhile by: Workload default/first (1 cpu for 1h)." in ask(trace, "why second")
     assert "second" not in ask(trace, "why first")
     assert ask(trace, "get workloads -o name").count("\n") == 2
+
+
+def test_get_says_that_a_dump_lacks_the_objects_that_changed_after_the_moment(ask, caplog):
+    trace = [job("short", 0, 0, H), job("long", 0, 0, 3 * H)]
+    assert "long" in ask(trace, "get workloads") and not caplog.text
+    assert "long" not in ask(trace, "get workloads --at 2026-01-01T02:00Z")
+    assert "those that changed later may be missing" in caplog.text
