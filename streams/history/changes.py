@@ -61,6 +61,8 @@ class ObjectHistory:
 
     def _is_wanted(self, change: Change) -> bool:
         key = change.system, change.kind
+        if change.system not in self._systems:  # Only its plug-in knows which fields to show.
+            return False
         if key not in self.spellings:
             kind = self._systems[change.system].kind(change.kind)
             self.spellings[key] = spellings(change.kind, kind.plural if kind else "")

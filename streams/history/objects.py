@@ -125,7 +125,7 @@ def _kinds(db: "DuckDBPyConnection", spelling: str, systems: Mapping[str, System
     known.update(db.execute("SELECT DISTINCT system, kind_id FROM changes").fetchall())
     names = {}
     for system, kind_id in known:
-        kind = systems[system].kind(kind_id)
+        kind = systems[system].kind(kind_id) if system in systems else None  # Its plug-in may not be installed.
         names[system, kind_id] = spellings(kind_id, kind.plural if kind else "")
     found = sorted(key for key, each in names.items() if spelling.lower() in each)
     if not found:

@@ -16,6 +16,7 @@ from streams.errors import UserError
 from streams.fold.snapshot import snapshot
 from streams.fold.state import State
 from streams.history.objects import GetQuestion, get
+from streams.history.versions import HistoryQuestion, history
 from streams.sequence.records import Malformed, Seen, Snapshot
 from streams.store.compaction import FULL_TEXT_BYTES, first_to_merge
 from streams.store.contents import opened
@@ -290,3 +291,11 @@ def test_a_month_of_small_commits_leaves_few_files_and_writes_each_row_a_few_tim
     assert most <= 32
     assert max(sizes) < 2 * FULL_TEXT_BYTES
     assert written < 8 * sum(sizes)
+
+
+def test_questions_read_a_store_with_records_of_a_plug_in_that_is_not_installed(tmp_path):
+    header = {"v": 1, "cluster": "", "system": "plugged", "time": 5000, "kind": "example.com/Thing", "uid": "u"}
+    archive(tmp_path, [Seen(**header, name="a/b", object=msgspec.Raw(b"{}"))])
+    with source(tmp_path).database(None, None, 5000) as db:
+        assert [each.name for each in get(db, GetQuestion("thing")).rows] == ["b"]
+    assert history(source(tmp_path).changes_of, HistoryQuestion("workload/other"), RULES.systems).rows == []
