@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from streams.archive.lateness import Lateness
 from streams.batches import batches
 from streams.rules import Rules
 from streams.sequence import codec
@@ -21,7 +22,7 @@ class EarlierThanStore(Exception):
 
 def append(draft: Draft, records: Iterable[Record]) -> None:
     stored = StoredLog(draft.contents)
-    _add(draft, _not_before(stored.manifest, records), Overlap(stored))
+    _add(draft, _not_before(stored.manifest, records), Overlap(stored), Lateness(stored))
 
 
 def prepend(contents: Contents, rules: Rules, records: Iterable[Record]) -> Draft:
@@ -30,20 +31,26 @@ def prepend(contents: Contents, rules: Rules, records: Iterable[Record]) -> Draf
     manifest.records = []
     manifest.partitions = {name: Partition(*each.place) for name, each in manifest.partitions.items()}
     draft = Draft(contents, rules, remake=True)
-    _add(draft, records, None)
+    _add(draft, records)
     draft.finish()
-    overlap = Overlap(StoredLog(contents))
+    new = StoredLog(contents)
+    overlap, lateness = Overlap(new), Lateness(new)
     for each in old.manifest.partitions.values():
-        _add(draft, old.records(each.place, EVERYTHING), overlap)
+        _add(draft, old.records(each.place, EVERYTHING), overlap, lateness)
     return draft
 
 
-def _add(draft: Draft, records: Iterable[Record], overlap: Overlap | None) -> None:
+def _add(
+    draft: Draft, records: Iterable[Record], overlap: Overlap | None = None, lateness: Lateness | None = None
+) -> None:
     for page in batches(records, 2000):
         by_place: dict[Place, list[tuple[Record, bytes]]] = defaultdict(list)
         for record in page:
             place = place_of_record(record)
-            if not (overlap and overlap.has(place, record)):
+            is_stored = bool(overlap and overlap.has(place, record))
+            if lateness:
+                lateness.check(place, record, is_stored=is_stored)
+            if not is_stored:
                 by_place[place].append((record, codec.encode(record)))
         for place, batch in by_place.items():
             draft.add(place, batch)
