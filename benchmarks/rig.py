@@ -28,6 +28,7 @@ class Rig:
         self.output = directory / "output"  # of the last command
         self.environment = {name: value for name, value in os.environ.items() if not name.startswith("KUBEFOLD_")}
         self.environment["PYTHONPATH"] = str(ROOT)
+        self.environment.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each start would include compiling the source.
         self._numbers = count()
         self._logs = {}
         self._cleanup = ExitStack()

@@ -1,5 +1,7 @@
 """The `kubefold` command."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -52,7 +54,10 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
+        gc.disable()  # Imports leave no garbage, and looking for it would take a tenth of a quick command's time.
         command: click.Command = getattr(import_module(f"streams.cli.{COMMANDS[cmd_name][0]}"), cmd_name)
+        gc.freeze()
+        gc.enable()
         _read_environment(command)
         _refuse_other_encodings(command)
         return command
@@ -101,6 +106,7 @@ def kubefold() -> None:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # The last collection would only free what the exit frees anyway.
     configure_logging("text", "info")
     if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:  # `nohup` has it ignored.
         signal.signal(signal.SIGHUP, _hang_up)
