@@ -25,7 +25,7 @@ def test_run_gives_prometheus_the_right_numbers_and_keeps_them_across_a_restart(
         run = WorkerProcess(kubefold, *arguments)
         succeeded = 'katib_experiments_current{namespace="ml",status="Succeeded"}'
         assert eventually(lambda: run.series(succeeded), timeout=180) == {succeeded: 1}
-        eventually(lambda: sum(run.series("kubefold_source_watched").values()) == 3)
+        eventually(lambda: sum(run.series("kubefold_source_watched").values()) == 6)  # each, with Namespaces
 
         kueue.create(cluster, katib.experiment("failing", *katib.FAILED))
         cluster.delete(katib.experiment("before"))

@@ -155,7 +155,10 @@ def test_the_pods_carry_a_change_from_the_cluster_to_prometheus(cluster, release
         assert not list(containers.disk.iterdir())
 
 
-def test_a_tenant_signs_in_to_the_archiver_with_the_rights_that_the_chart_gives(cluster, release, pipeline, tmp_path):
+def test_a_tenant_signs_in_to_the_archiver_with_the_rights_that_the_chart_gives(
+    cluster, release, pipeline, tmp_path_factory
+):
+    tmp_path = tmp_path_factory.mktemp("pod")  # The Pod's /tmp is in it, and the path of a socket must be short.
     release.secret("proxy", {"token": "of-the-proxy"})
     installed = release.upgrade(
         kafka={"broker": pipeline.connection.broker, "topicPrefix": pipeline.layout.prefix},

@@ -144,7 +144,7 @@ def test_an_archive_gives_back_the_past_that_was_trimmed(pipeline, tmp_path):
     ("arguments", "message"),
     [
         ([], "name the log"),
-        (["--broker", "127.0.0.1:1", "--cluster", "east"], "records in Kafka carry their own"),
+        (["--broker", "127.0.0.1:1", "--as-of", "now"], "--as-of says when files were taken"),
         (["-", "--at", "yesterday"], "is not a time"),
     ],
 )

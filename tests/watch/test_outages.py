@@ -180,7 +180,7 @@ def test_changes_wait_for_kafka_in_a_bounded_buffer(fragile, kubefold, tmp_path)
 
         fragile.delete(fragile.create(experiment("buffered", namespace)))
         for number in range(30):
-            fragile.create(experiment(f"e{number}", namespace, text="x" * 10_000))
+            fragile.create(experiment(f"e{number}", namespace, objective={"text": "x" * 10_000}))
         eventually(lambda: buffered() >= 100 << 10)
         for number in range(3):
             fragile.delete(fragile.create(experiment(f"t{number}", namespace, "Trial")))

@@ -287,13 +287,13 @@ def test_any_object_goes_through_and_no_secret_does(cluster, log):
     pod = cluster.create({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [container]}})
     nested = b'{"spec":{"deep":' + b"[" * 2000 + b"]" * 2000 + b"}}"
     deep = cluster.path("kubeflow.org/v1beta1", "Experiment", "default")
-    cluster.send("POST", deep, experiment("deep", deep=orjson.Fragment(nested)))
+    cluster.send("POST", deep, experiment("deep", objective=orjson.Fragment(nested)))
     watcher = log.watch(cluster.kubeconfig)
     log.expect({watched(): 1, watched("pods", system="scheduler"): 1})
 
     noise = base64.b64encode(random.Random(1).randbytes(1_050_000)).decode()
-    cluster.create(experiment("incompressible", text=noise))
-    cluster.create(experiment("six-bytes-a-character", text="\x01" * 230_000))
+    cluster.create(experiment("incompressible", objective=noise))
+    cluster.create(experiment("six-bytes-a-character", objective="\x01" * 230_000))
     cluster.create(experiment("job", trialTemplate={"trialSpec": {"password": "hunter2"}}))
     cluster.send("DELETE", f"{deep}/deep")
     cluster.delete(pod)
@@ -302,7 +302,7 @@ def test_any_object_goes_through_and_no_secret_does(cluster, log):
     eventually(lambda: any(record.kind == "Pod" for record in log.records(records.Deleted)))
 
     bodies = {record.name: orjson.loads(bytes(record.object)) for record in log.records(records.Listed | records.Added)}
-    assert bodies["default/incompressible"]["spec"]["text"] == noise
+    assert bodies["default/incompressible"]["spec"]["objective"] == noise
     assert (bodies["default/p"]["apiVersion"], bodies["default/p"]["kind"]) == ("v1", "Pod")
     assert b"hunter2" not in codec.encode_lines(log.records())
     assert "Experiment default/deep is logged without its content: nested deeper" in watcher.log()
