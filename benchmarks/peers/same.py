@@ -10,7 +10,7 @@ import msgspec
 import orjson
 
 from streams.api.labels import label_text
-from streams.api.metrics import Histogram
+from streams.api.metrics import Histogram, Route
 from streams.api.system import Context
 from streams.sequence import records
 from streams.systems.kueue import WORKLOAD, families
@@ -44,6 +44,8 @@ def step(before, record):
         return after, ()
     increments, was, now = [], _rows(before), _rows(after)
     for target, labels, amount in counted:
+        if isinstance(target, Route):
+            continue
         key = _key(target, labels)
         if isinstance(target, Histogram):
             increments += [(f"{key} {bisect_left(target.buckets, amount)}", 1), (f"{key} sum", amount)]
