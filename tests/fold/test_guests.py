@@ -46,6 +46,16 @@ def test_a_kind_that_is_logged_twice_counts_in_custom_alone():
     assert own(*twice) == {"own_created_total": 2, "own_live": 1}
 
 
+def test_publish_goes_on_logging_a_kind_in_custom_where_the_log_has_it_there(pipeline, tmp_path):
+    (guest,) = RULES.systems["kueue"].guests
+    (first,) = to_records(EVENTS[:1], RULES)
+    pipeline.write(first, replace(first, system="custom", kind=guest.id))
+    (config := tmp_path / "config.yaml").write_text(config_text(LIVE, kind=WORKLOAD))
+
+    pipeline.run("publish", "-", "--config", config, input=codec.encode(B).decode())
+    assert "own_live 2\n" in pipeline.run("replay", "--config", config).stdout
+
+
 def test_a_cluster_is_not_affected_by_what_another_logs_twice():
     (guest,) = RULES.systems["kueue"].guests
     east, west = (list(to_records(EVENTS[:2], RULES, cluster)) for cluster in ("east", "west"))
