@@ -78,7 +78,8 @@ class Rig:
         producer = confluent_kafka.Producer(
             {
                 "bootstrap.servers": self.broker.address,
-                "queue.buffering.max.messages": 0,  # no limit, but that of a GiB
+                "queue.buffering.max.messages": 0,  # no limit
+                "queue.buffering.max.kbytes": 8 << 20,
                 "delivery.report.only.error": True,
                 "on_delivery": lambda error, _: failures.append(error),
                 **settings,
