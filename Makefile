@@ -30,7 +30,7 @@ chaos: .venv/.installed ## Inject faults under load, and compare the numbers wit
 	$(BIN)/python -m tests.chaos $(ARGS)
 	$(BIN)/python -m tests.chaos.store
 
-bench: .venv/.installed-bench .venv/quix/.installed ## Measure speed against Faust, Quix Streams and kube-state-metrics
+bench: .venv/.installed-bench .venv/quix/.installed ## Measure speed against Kafka Streams, Quix Streams, Faust and kube-state-metrics
 	$(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/pip:

@@ -34,8 +34,8 @@ def worker(rig):
 def worker_memory(rig):
     """Worker memory at 200,000 Workloads, in four clusters
 
-    Both of kubefold's processes, which also hold every series as text. Kafka Streams has the smallest heap that
-    was found to cost it no CPU, and keeps its state on disk.
+    Both of kubefold's processes, which also hold every series as text. Kafka Streams has a heap of 256 MiB,
+    and keeps its state on disk.
     """
     peer, logs = engines.streams(rig), rig.clusters(LARGE, 4)
     if peer.command is None:
