@@ -38,9 +38,10 @@ _PROPERTIES = {
     "offsets.topic.num.partitions": "2",
     "transaction.state.log.num.partitions": "2",
     "group.initial.rebalance.delay.ms": "0",
-    "broker.heartbeat.interval.ms": "500",
+    "metadata.max.idle.interval.ms": "0",  # Or it writes and syncs an empty record twice a second.
     "num.network.threads": "2",
     "num.io.threads": "4",
+    "group.coordinator.threads": "1",
     "background.threads": "2",
     "log.index.size.max.bytes": str(1 << 20),
     "log.cleaner.dedupe.buffer.size": str(32 << 20),

@@ -8,6 +8,7 @@ partition as one event, and reading resumes from the offset that is stored with 
 import asyncio
 import logging
 from collections.abc import Callable, Iterable, Mapping, MutableMapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from time import monotonic
@@ -25,6 +26,7 @@ _BATCH_OFFSET = 1 << 62
 # A round of fetching, folding and publishing costs as much as a hundred events, so let events gather.
 _ROUND_SECONDS = 0.2
 _BACKLOG_RECORDS = 500
+_UNUSED_SECONDS = 2  # This often, the partitions that have no records yet are looked at.
 # A service logs under its class's module unless told otherwise, and these are Faust's messages, not ours.
 _FAUST_LOGGER = logging.getLogger("faust")
 
@@ -52,6 +54,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
     _fetching: set[TP] | None = None
     _assignment: object = None
     _next_round = 0.0
+    _unused: frozenset[TP] = frozenset()
 
     async def on_start(self) -> None:
         await super().on_start()
@@ -59,13 +62,27 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         fetcher = self._ensure_consumer()._fetcher
         fetcher._fetch_max_wait_ms, fetcher._prefetch_backoff = FETCH_WAIT_MS, 1.0
         fetcher._fetcher_timeout = IDLE_REVIEW_MS / 1000
+        self._finding_unused = asyncio.create_task(self._find_unused())
+
+    async def _find_unused(self) -> None:
+        """Most partitions have no cluster, and fetching them all would be most of an idle broker's work."""
+        consumer = self._ensure_consumer()
+        while True:
+            await asyncio.sleep(_UNUSED_SECONDS)
+            ends = {}
+            with suppress(Exception):  # Whatever has failed, all are then fetched.
+                events = [tp for tp in consumer.assignment() if tp.topic not in self.app.tables.changelog_topics]
+                empty = [tp for tp in events if not consumer.highwater(tp)]
+                if 0 < len(empty) < len(events):  # With nothing else to wait for, a first record is fetched at once.
+                    ends = await asyncio.wait_for(consumer.end_offsets(empty), _UNUSED_SECONDS)
+            self._unused = frozenset(tp for tp, end in ends.items() if not end)
 
     async def _fetch_records(
         self, consumer: Any, active_partitions: set[TP], timeout: float | None = None, max_records: int | None = None
     ) -> Any:
         # Faust skips this check, and after a fatal group error would stay alive and idle for good.
         consumer._coordinator.check_errors()
-        self._pause_all_but(consumer, set(active_partitions))
+        self._pause_all_but(consumer, set(active_partitions) - self._unused)
         await asyncio.sleep(self._next_round - monotonic())
         fetched = await super()._fetch_records(consumer, active_partitions, timeout, max_records)
         self.app.reconnects.look(consumer)

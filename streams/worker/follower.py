@@ -153,15 +153,24 @@ class Follower:
         self._read_to[partition], self._last_read[partition] = messages[-1].offset + 1, fingerprint(messages[-1])
 
     async def _probe(self, consumer: Any) -> None:
+        # Most partitions have no cluster, and asking for them all would be most of an idle broker's work.
+        unused: set[Any] = set()
         while True:
             asked, folded = monotonic(), (self.served or self.newest).offsets()
-            ends = await asyncio.wait_for(consumer.end_offsets([*self._places, self._control, *self._events]), 4)
+            followed = [*(self._places.keys() - unused), self._control]
+            ends = await asyncio.wait_for(consumer.end_offsets([*followed, *self._events]), 4)
             self.log_ends = {place: ends.pop(partition) for partition, place in self._events.items()}
+            empty = {each for each, place in self._places.items() if not (self.log_ends[place] or ends.get(each))}
+            was_unused, unused = unused, empty - self._read_to.keys() if any(self.log_ends.values()) else set()
+            consumer.pause(*(unused - was_unused))
+            consumer.resume(*(was_unused - unused))
+            if was_unused - unused:
+                continue  # Their changelogs may have begun too.
             self._ahead_of_log = self._is_past_the_log(folded)
             goal = self._goal or self.log_ends
             self._goal_set = self._goal_set if self._goal else asked
             self._goal = {place: min(goal[place], end) for place, end in self.log_ends.items()}
-            if self._probes and any(ends[each] < end for each, end in self._probes[-1][1].items()):
+            if self._probes and any(ends.get(each, 0) < end for each, end in self._probes[-1][1].items()):
                 self._probes.clear()  # They wait for records that Kafka has lost.
             self._probes.append((asked, ends))
             self._review()
