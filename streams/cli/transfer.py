@@ -9,16 +9,18 @@ from tempfile import TemporaryFile
 
 import click
 
+from streams.batches import batches
 from streams.cli import options, source
 from streams.cli.progress import progress
 from streams.errors import UserError
 from streams.files.log import record_line, write_records
+from streams.files.reading import BUFFER_BYTES
 from streams.kafka.admin import Admin, MissingTopic
 from streams.kafka.connection import Connection
 from streams.kafka.reader import Reader
-from streams.kafka.writer import Message, Writer, message_for
+from streams.kafka.writer import Message, Writer
 from streams.rules import Rules
-from streams.sequence import codec
+from streams.sequence.partitions import place_of_record
 from streams.watch.logged_kinds import kinds_in_custom
 from streams.watch.publishing import Claims
 
@@ -42,11 +44,12 @@ def publish(files: tuple[Path, ...], connection: Connection, cluster: str, rules
     if any(system.guests for system in rules.systems.values()):
         with suppress(MissingTopic):
             in_custom = kinds_in_custom(connection, cluster)
-    with TemporaryFile() as checked:
+    with TemporaryFile(buffering=BUFFER_BYTES) as checked:
         count = 0
         for record in source.file_records(files, rules, cluster, as_of, redacted=True, in_custom=in_custom):
             claims.note(record)
-            checked.write(record_line(record))
+            system, partition = place_of_record(record)
+            checked.write(b"%b %d %b" % (system.encode(), partition, record_line(record)))
             count += 1
         checked.seek(0)
         with Admin(connection) as admin:
@@ -56,9 +59,10 @@ def publish(files: tuple[Path, ...], connection: Connection, cluster: str, rules
 
         def messages() -> Iterator[Message]:
             with progress(count, "publishing") as advance:
-                for line in checked:
-                    yield message_for(codec.decode(line), connection.layout)
-                    advance(1)
+                for lines in batches(checked, 1000):
+                    for system, partition, value in (line[:-1].split(b" ", 2) for line in lines):
+                        yield Message(connection.layout.events(system.decode()), int(partition), None, value)
+                    advance(len(lines))
 
         with Writer(connection) as writer:
             writer.write(messages())

@@ -11,10 +11,11 @@ from streams.clock import now_ms
 from streams.kafka.connection import Connection, KafkaUnavailable
 from streams.kafka.layout import Layout
 from streams.sequence import codec
-from streams.sequence.partitions import Place, place_of
-from streams.sequence.records import Malformed, Record
+from streams.sequence.partitions import place_of_record
+from streams.sequence.records import Record
 
-_MAX_UNACKNOWLEDGED_BYTES = 32 << 20
+# One batch is on its way while the next fills. With more waiting, kafka-python wakes its sender for every record.
+_MAX_UNACKNOWLEDGED_BYTES = 1900 << 10
 
 
 class Message(NamedTuple):
@@ -25,10 +26,7 @@ class Message(NamedTuple):
 
 
 def message_for(record: Record, layout: Layout) -> Message:
-    if type(record) is Malformed:
-        place = Place(record.system, record.partition)
-    else:
-        place = place_of(record.system, record.cluster)
+    place = place_of_record(record)
     return Message(layout.events(place.system), place.partition, None, codec.encode(record))
 
 
@@ -76,17 +74,17 @@ class Writer:
         return offsets
 
     def _offsets(self, messages: Iterable[Message]) -> Iterator[int]:
-        waiting: deque[tuple[Any, int]] = deque()
+        waiting: list[Any] = []
         size = 0
         with self._connection.explaining(KafkaError, OSError):
             for topic, partition, key, value in messages:
-                sent = self._producer.send(topic, value, key, partition=partition, timestamp_ms=self._now())
-                waiting.append((sent, len(value or b"")))
-                size += waiting[-1][1]
-                while size > _MAX_UNACKNOWLEDGED_BYTES:
-                    future, length = waiting.popleft()
-                    yield future.get(2 * self._timeout).offset
-                    size -= length
-            self._producer.flush(2 * self._timeout)
-            for future, _ in waiting:
-                yield (future.value if future.succeeded() else future.get(self._timeout)).offset
+                waiting.append(self._producer.send(topic, value, key, partition=partition, timestamp_ms=self._now()))
+                size += len(value or b"")
+                if size > _MAX_UNACKNOWLEDGED_BYTES:
+                    yield from self._acknowledged(waiting)
+                    waiting, size = [], 0
+            yield from self._acknowledged(waiting)
+
+    def _acknowledged(self, futures: list[Any]) -> list[int]:
+        self._producer.flush(2 * self._timeout)
+        return [(future.value if future.succeeded() else future.get(self._timeout)).offset for future in futures]

@@ -27,6 +27,8 @@ class LiveObjects:
         self.offset = 0  # of the record that is being read
         self._cluster, self._system, self._time, self._keep = cluster, system, time, keep
         self._places: dict[tuple[str, ...], int] = {}
+        self._last_fields: tuple[str, ...] | None = None
+        self._last_place = 0
 
     def get(self, kind: str, name: str) -> Entry | None:
         return self.kinds.get(kind, {}).get(name)
@@ -51,9 +53,9 @@ class LiveObjects:
         if before is not None and before.uid != uid and not before.is_same_object(uid):
             gone = self.drop(kind, name, "UNWATCHED" if type == "RESTORED" else "VANISHED")
             return gone, *self.put(record, type, fields, live, baseline)
-        place = self._places.get(fields)
-        if place is None:
-            place = self.place_of(fields)
+        if fields is not self._last_fields:  # Looking them up would hash every name.
+            self._last_fields, self._last_place = fields, self.place_of(fields)
+        place = self._last_place
         if type == "DELETED":
             entries.pop(name, None)
         else:
