@@ -17,11 +17,12 @@ from unittest import mock
 
 import click
 
+from streams.errors import UserError
 from streams.kafka.admin import Admin
 from streams.kafka.writer import Writer, message_for
 from streams.local.kafka import Broker
 from streams.store.questions import database
-from streams.store.store import Store, StoreUnavailable
+from streams.store.store import Store
 from tests.support.pipeline import Pipeline, WorkerProcess
 from tests.support.process import Kubefold, eventually, free_port
 from tests.support.stores import SeaweedFS, assert_holds, by_partition, metrics, simulated_log, source
@@ -108,7 +109,7 @@ class World:
                 with database(Store(self.url)) as db:
                     counts = 'SELECT count(*), count(DISTINCT (cluster, kind, uid, "offset")) FROM changes'
                     ((count, distinct),) = db.execute(counts).fetchall()
-            except StoreUnavailable:
+            except UserError:  # A server that is starting may also show an empty bucket.
                 assert was_down or self.store_is_down
                 continue
             assert seen <= count == distinct
@@ -165,7 +166,7 @@ def bucket_stalls(world):
 def _is_readable(url):
     try:
         return bool(Store(url).newest())
-    except StoreUnavailable:
+    except UserError:
         return False
 
 

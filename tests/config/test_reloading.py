@@ -145,7 +145,9 @@ def test_a_watcher_a_lone_worker_and_the_archiver_follow_a_mounted_config_map(pi
 
 def test_a_command_that_has_nothing_to_reload_says_why_it_ends(kubefold, tmp_path):
     os.mkfifo(fifo := tmp_path / "events.json")
+    inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Under `nohup` the command would ignore it too.
     replay = kubefold.start("replay", fifo)
+    signal.signal(signal.SIGHUP, inherited)
     with fifo.open("w"):
         replay.signal(signal.SIGHUP)
         assert replay.wait() != 0
