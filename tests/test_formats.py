@@ -11,7 +11,7 @@ from streams.exposition.tables import Export, render
 from streams.kafka import chunks
 from streams.kafka.events import SnapshotName
 from streams.sequence import codec
-from streams.sequence.records import AnyRecord, Retired
+from streams.sequence.records import Absent, AnyRecord, Retired
 from streams.worker import control
 from streams.worker.replica import Changelog, PartitionCopy
 from tests.support.folding import series
@@ -30,7 +30,7 @@ def stored(topic):
 
 
 def test_an_export_with_every_type_of_record_gives_the_same_series(kubefold):
-    assert {type(codec.decode(line)) for line in EXPORT} == set(get_args(AnyRecord)) - {Retired}
+    assert {type(codec.decode(line)) for line in EXPORT} == set(get_args(AnyRecord)) - {Absent, Retired}
     for line in EXPORT:
         assert_fits("record", line)
     assert series(kubefold.run("replay", V1 / "export.jsonl").stdout).items() >= EXPECTED.items()

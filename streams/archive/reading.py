@@ -43,7 +43,8 @@ class StoreSource:
     def changes_of(self, name: str) -> Iterator[Change | Gap]:
         with self._tables() as contents:
             narrow_changes(contents, name)
-            yield from changes_of(with_views(contents, None, None, self.cluster, only=("changes", "gaps")), name)
+            tables = "changes", "field_sets", "gaps"
+            yield from changes_of(with_views(contents, None, None, self.cluster, only=tables), name)
 
     def records(self, state_from: int | None, until: int | None, *, every_system: bool = False) -> Iterator[Record]:
         """Partition after partition, as from Kafka. Snapshots stand for the time before `state_from`, if given."""

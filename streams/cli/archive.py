@@ -121,7 +121,7 @@ def _update(
     store: Store,
     rules: Rules,
     archiving: Settings,
-    records: Callable[[], Iterator[Record]] | None,
+    records: Callable[..., Iterator[Record]] | None,
     connection: Connection | None,
     *,
     remake: bool = False,
@@ -136,7 +136,8 @@ def _update(
         else:
             with progress(None, "reading the store") as advance:
                 draft = Draft(contents, rules, remake=remake, advance=advance)
-            importing.append(draft, records() if records else ())
+            if records:
+                importing.append(draft, records(dumps=importing.as_dumps(draft)))
         if new_log:
             manifest.topic_ids = {}
             for partition in manifest.partitions.values():

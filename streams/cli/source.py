@@ -16,6 +16,7 @@ from streams.cli.progress import progress
 from streams.cli.times import TIME
 from streams.errors import UserError
 from streams.files.convert import Converter
+from streams.files.dumps import Dumps
 from streams.files.log import files_in, read_records
 from streams.files.redactor import Redactor
 from streams.fold.collector import collect_rarely
@@ -52,11 +53,13 @@ def file_records(
     *,
     redacted: bool = False,
     in_custom: Iterable[str] = (),
+    dumps: Dumps | None = None,
 ) -> Iterator[Record]:
-    """`in_custom` names the kinds that the log which is added to has in `custom`."""
+    """`in_custom` names the kinds that the log which is added to has in `custom`, and `dumps` has its objects."""
     redactor = Redactor(rules.systems)
     store = redactor.record if redacted else redactor.for_folding if rules.config.resources else None
     converter = Converter(rules.systems, cluster, store)
+    converter.dumps = dumps or converter.dumps
     for kind_id in in_custom:
         converter.also_to_custom(kind_id)
     found = [file for path in files for file in files_in(path)]

@@ -12,7 +12,8 @@ from msgspec import Raw
 from streams.api.fields import packed
 from streams.api.system import System
 from streams.files.documents import TOO_DEEP, BadItem, NotKubernetes
-from streams.files.object_metadata import head_of, time_of
+from streams.files.dumps import Dumps
+from streams.files.object_metadata import creation_of, head_of, time_of
 from streams.sequence import codec, records
 from streams.sequence.partitions import PARTITIONS
 from streams.sequence.records import FORMAT, Malformed, ObjectRecord, Record
@@ -59,6 +60,7 @@ class Converter:
         self._systems, self._cluster, self._store = systems, cluster, store
         self._kinds: dict[tuple[str, str], list[tuple[str, str, tuple[str, ...]]]] = {}
         self._in_custom: set[str] = set()
+        self.dumps = Dumps()
         self.unfolded: Counter[str] = Counter()
         self.watch_errors: list[str] = []
 
@@ -154,6 +156,9 @@ class Converter:
             raise ValueError(f"a {head.kind} has no metadata.name")
         made: list[Record] = []
         rv = codec.ordered_version(metadata.resource_version)
+        name, uid = codec.object_name(metadata.namespace, metadata.name), metadata.uid
+        if not uid and metadata.creation_timestamp:  # Names are used again, as in a trace.
+            uid = f"{name}@{creation_of(head) // 1000}"
         for system, kind, fields in kinds:
             record = record_type(
                 v=FORMAT,
@@ -161,8 +166,8 @@ class Converter:
                 system=system,
                 time=time_of(head),
                 kind=kind,
-                name=codec.object_name(metadata.namespace, metadata.name),
-                uid=metadata.uid,
+                name=name,
+                uid=uid,
                 rv=rv,
                 opaque_rv="" if rv or metadata.resource_version in (0, "0") else str(metadata.resource_version),
                 fields=fields,

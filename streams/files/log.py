@@ -18,6 +18,7 @@ from streams.errors import UserError
 from streams.files import ordering
 from streams.files.convert import Converter, Exported
 from streams.files.dates import Dates
+from streams.files.dumps import Dumps
 from streams.files.reading import BUFFER_BYTES, STANDARD_STREAM, Foreign, read_documents
 from streams.files.spool import Spool
 from streams.sequence import codec
@@ -69,7 +70,8 @@ def read_records(
                 foreign.append(error)
                 continue
             if type(first) is not Exported:
-                records = dates.in_watch(ordering.lists_sorted(_starting_with(first, documents), dates, spool))
+                documents = _starting_with(first, documents)
+                records = dates.in_watch(ordering.lists_sorted(documents, dates, spool, converter.dumps))
                 if len(outputs) >= _MAX_OPEN_FILES:
                     records = spool.hold(records)()
                 # Taking the first record moves a list to the spool, before the next file is opened.
@@ -82,7 +84,7 @@ def read_records(
                 exports.append(ordering.Export(read, read))
         output = ordering.merged_by_time(outputs)
         output = dates.at_end(output if as_of is None else _ending_at(as_of, output))
-        yield from _around(output, ordering.exports_in_order(exports))
+        yield from _around(_with_absences(output, converter.dumps), ordering.exports_in_order(exports))
     for warning in dates.warnings():
         log.warning("%s", warning)
     if foreign:
@@ -103,6 +105,18 @@ def _export_in(path: Path, converter: Converter, advance: Callable[[int], object
         read=lambda: chain.from_iterable(read_documents(path, converter, advance)),
         scan=lambda: chain.from_iterable(read_documents(path, converter.plain(), warn=False)),
     )
+
+
+def _with_absences(records: Iterable[Record], dumps: Dumps) -> Iterator[Record]:
+    clock = 0
+    for record in records:
+        if record.time > clock:
+            clock = record.time
+        yield record
+    for absence in dumps.absences():
+        # A dump's newest date may have turned out to be wrong.
+        absence.time, absence.since = min(absence.time, clock), min(absence.since, clock)
+        yield absence
 
 
 def _ending_at(time: int, records: Iterable[Record]) -> Iterator[Record]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from streams.files.convert import Exported, Items
 from streams.files.dates import Dates
+from streams.files.dumps import Dumps, Identity
 from streams.files.spool import Spool, Ticket
 from streams.sequence.records import Added, Deleted, Modified, ObjectRecord, Record, Seen
 
@@ -39,18 +40,19 @@ class _List:
             yield self._spool.take(items.pop()[-1])
 
 
-def lists_sorted(documents: Iterable[Sequence[Record]], dates: Dates, spool: Spool) -> Iterator[Record]:
+def lists_sorted(documents: Iterable[Sequence[Record]], dates: Dates, spool: Spool, dumps: Dumps) -> Iterator[Record]:
     """One file's records. A watch's events keep their order, and lists are sorted by time.
 
     Besides what is written as a list, two more things are one: the bare objects at a file's start, up to the first that
     comes again; and ADDED events in a row, since a watch opens with one for each object, in the order of their names.
     """
     gathered = _List(dates, spool)
-    yield from _gathering(documents, gathered)  # Once this has ended, nothing holds the text of the last list.
+    # Once this has ended, nothing holds the text of the last list.
+    yield from _gathering(documents, gathered, dumps)
     yield from gathered.drain()
 
 
-def _gathering(documents: Iterable[Sequence[Record]], gathered: _List) -> Iterator[Record]:
+def _gathering(documents: Iterable[Sequence[Record]], gathered: _List, dumps: Dumps) -> Iterator[Record]:
     opening = True
     for records in documents:
         if type(records) is Exported:
@@ -68,6 +70,11 @@ def _gathering(documents: Iterable[Sequence[Record]], gathered: _List) -> Iterat
                 if gathered.names:
                     yield from gathered.drain()
                 yield record
+        if type(records) is Items and (items := [each for each in records if type(each) is Seen]):
+            versions = (
+                (Identity(each.cluster, each.system, each.kind, each.name, each.uid), each.rv) for each in items
+            )
+            dumps.add(versions, max(each.time for each in items))
 
 
 class _Stream:

@@ -86,8 +86,7 @@ def qualify(answer: Answer, sql: Sql, window: Window) -> None:
     answer.findings += window.gaps(("Workload",))
     answer.notes += [window.absence()] if window.absence() else window.outside()
     answer.notes += window.dump_notes("Workloads")
-    if runs := unseen(sql, window).get("runs"):
-        answer.notes.append(runs)
+    answer.notes += [text for what, text in unseen(sql, window).items() if what in ("runs", "end")]
     count = sql.value(f"""
         SELECT count(*) FROM ({window.rows("attempts")}) WHERE cluster_queue = ''
             AND epoch_ms({QUEUED}) < {window.until} AND coalesce(epoch_ms(ended_at), log_end) >= window_lo""")

@@ -5,6 +5,7 @@ from streams.history.window import Window
 
 _WORDS = {
     "runs": "{count} held quota in runs that the log did not see{length}; those runs are left out: {names}",
+    "end": "{count} ended between two dumps; they count only up to the last dump that has them: {names}",
     "reclaim": "{count} gave back pods at times that the log did not see; they count in full until it did: {names}",
     "release": "{count} gave back quota at times that the log did not see; they count until their next run: {names}",
 }

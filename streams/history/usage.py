@@ -156,7 +156,7 @@ def _qualify(answer: Answer, sql: Sql, window: Window, question: UsageQuestion, 
             )
     if system == "kueue":
         told = unseen(sql, window)
-        answer.findings += [told.pop("runs")] if "runs" in told else []
+        answer.findings += [told.pop(what) for what in ("runs", "end") if what in told]
         notes += [*told.values(), *_dispatched(sql, window)]
     notes += empty_groups(sql, system, question.groups(), answer.rows)
 

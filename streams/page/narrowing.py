@@ -58,6 +58,7 @@ _OWN: dict[str, tuple[str, dict[str, str]]] = {
     "gaps": (_OWN_GAP, {}),
     "delays": (_OWN_GAP, {}),
     "coverage": ("true", {}),
+    "field_sets": ("true", {}),
 }
 # Of other teams' rows in the tenant's queues, pools and cohorts, the columns that are amounts and times.
 _AMOUNTS = {

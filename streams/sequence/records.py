@@ -63,6 +63,15 @@ class Seen(ObjectRecord, tag="SEEN"):
     """An object from a file that does not say what happened to it. Its first sight counts nothing."""
 
 
+class Absent(Record, kw_only=True, tag="ABSENT"):
+    """A dump had this object at the time `since`, and a later one lacks it. Only the store's tables heed this."""
+
+    kind: str
+    name: str
+    uid: str = ""
+    since: Millis
+
+
 class ListStart(Record, kw_only=True, tag="LIST_START"):
     """Opens a list of one stream. Nothing in a list takes effect before its LIST_END."""
 
@@ -206,6 +215,7 @@ AnyRecord = (
     | Modified
     | Deleted
     | Seen
+    | Absent
     | ListStart
     | Listed
     | Unchanged

@@ -60,8 +60,10 @@ def _of_table(table: Table) -> FileFormat:
         since, until = table.span
         times = f'min(coalesce(epoch_ms("{since}"), 0)), max(coalesce(epoch_ms("{until}"), {FOR_EVER}))'
     if table.name == "changes":
-        # In order of name, one object's versions compress well, and a question about it reads one row group.
-        seqs, order, options = 'min("offset"), max("offset")', 'ORDER BY name, "offset"', _OBJECTS
+        # In this order one object's versions compress well, and a question about a namespace reads one row group.
+        seqs, order = 'min("offset"), max("offset")', 'ORDER BY namespace, name, "offset"'
+        # Only a column with a dictionary gets a Bloom filter, which finds a name in any namespace.
+        options = f"{_OBJECTS}, DICTIONARY_SIZE_LIMIT 8192, COMPRESSION_LEVEL 1"
     return FileFormat(f"{manifest.TABLES}/{table.name}", select_lines(table), order, f"{times}, {seqs}", options)
 
 

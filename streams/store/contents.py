@@ -54,7 +54,7 @@ class Contents:
         """A new file with the query's rows, or none if there are no rows."""
         path = new_path(form.folder, self.manifest.number + 1, is_open=is_open)
         local = self.scratch / Path(path).name
-        options = ", ".join(filter(None, ("FORMAT parquet, COMPRESSION zstd", form.options)))
+        options = ", ".join(filter(None, ("FORMAT parquet, PARQUET_VERSION v2, COMPRESSION zstd", form.options)))
         self.db.execute(f"COPY ({query} {form.order}) TO $target ({options})", {**parameters, "target": str(local)})
         address = Folder(self.scratch).address(local.name)
         ((rows, since, until, first, last),) = self.db.execute(

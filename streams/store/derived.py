@@ -67,6 +67,9 @@ class Derived:
         self._since_snapshot += len(numbered)
         return times
 
+    def unended(self, cluster: str) -> set[str]:
+        return self._builders[cluster].unended()
+
     def final_rows(self) -> list[Row]:
         """Those that are new since the last call."""
         return [row for builder in self._builders.values() for row in builder.take()]

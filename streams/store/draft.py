@@ -44,7 +44,7 @@ class Draft:
         collect_rarely()
         contents.db.execute("SET threads = 1")  # Each thread would hold a row group.
         self.contents, self.manifest, self.rules = contents, contents.manifest, rules
-        self._derived: dict[Place, Derived] = {}
+        self.derived: dict[Place, Derived] = {}
         self._waiting: Counter[FileFormat] = Counter()  # bytes
         self._open_digests: dict[str, bytes] = {}
         self._resume(remake, advance)
@@ -72,7 +72,7 @@ class Draft:
         return self._collect(derived, new=True)
 
     def snapshot_all(self) -> None:
-        for derived in self._derived.values():
+        for derived in self.derived.values():
             self._write(columns.SNAPSHOTS, derived.snapshot_lines(only_if_due=False))
 
     def add_rows(self, rows: Iterable[Row]) -> None:
@@ -83,7 +83,7 @@ class Draft:
         """Bring the manifest up to date with all that has been added. More can be added afterwards."""
         self._flush()
         digests = {name: sha256() for name in TABLES}
-        rows = (row for derived in self._derived.values() for row in derived.open_rows())
+        rows = (row for derived in self.derived.values() for row in derived.open_rows())
         for page in batches(rows, 10_000):
             for table, lines in json_lines(page):
                 digests[table.name].update(lines)
@@ -126,7 +126,7 @@ class Draft:
                 advance(len(page))
 
     def _derived_of(self, place: Place) -> Derived:
-        return self._derived.get(place) or self._derived.setdefault(place, Derived(place, self.rules))
+        return self.derived.get(place) or self.derived.setdefault(place, Derived(place, self.rules))
 
     def _collect(self, derived: Derived, *, new: bool) -> bool:
         rows = derived.final_rows()

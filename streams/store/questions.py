@@ -19,7 +19,7 @@ _RESTORED_AS_CHANGES = """
     cluster, system, regexp_extract(kind, '[^/]*$') AS kind, kind AS kind_id,
     regexp_extract(record ->> 'name', '^(.*)/', 1) AS namespace, regexp_extract(record ->> 'name', '[^/]*$') AS name,
     coalesce(record ->> 'uid', '') AS uid, make_timestamptz(time * 1000) AS time, seq AS "offset", type,
-    false AS counts, true AS first, []::VARCHAR[] AS fields, (record -> 'object')::VARCHAR AS object
+    false AS counts, true AS first, '' AS field_set, (record -> 'object')::VARCHAR AS object
 """
 
 

@@ -1,13 +1,15 @@
 """Changes in, rows out, for one cluster and system. It does no I/O, and remembers only objects that may be alive."""
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
+from hashlib import sha256
 from typing import Any, Self
 
 import msgspec
 from msgspec import Raw, Struct
 
 from streams.sequence.changes import ENDS, Change, Gap
-from streams.sequence.records import Record
+from streams.sequence.records import Absent, Record
 from streams.systems import capsule, kueue, scheduler
 from streams.systems.capsule.tenants import TENANT
 from streams.systems.kueue.kinds import CLUSTER_QUEUE, COHORT, LOCAL_QUEUE
@@ -15,7 +17,7 @@ from streams.tables import spans
 from streams.tables.coverage import Reach, Sources, kind_name
 from streams.tables.objects import view_of
 from streams.tables.pods import Pods
-from streams.tables.rows import ChangeRow, Holding, NamespaceRow, Quota, Row, TenantRow
+from streams.tables.rows import ChangeRow, FieldSet, Holding, NamespaceRow, Quota, Row, TenantRow
 from streams.tables.spans import Spans
 from streams.tables.workloads import Workloads
 
@@ -27,6 +29,7 @@ class _Spec(Struct):
 class _State(Struct):
     reach: Reach
     changes: bool
+    field_sets: dict[str, tuple[str, ...]] = {}
     workloads: Workloads = msgspec.field(default_factory=Workloads)
     pods: Pods = msgspec.field(default_factory=Pods)
     queues: Spans[Quota] = msgspec.field(default_factory=Spans)
@@ -50,6 +53,8 @@ class Builder:
 
     def _use(self, state: _State) -> None:
         self._state = state
+        self._fields: tuple[str, ...] | None = None  # those of the last change, and their name
+        self._field_set = ""
         self._specs: dict[tuple[str, str], bytes] = {}  # of queues, by kind and name; only a cache
         self._spans: dict[str, list[tuple[Spans[Any], Callable[[Change], dict[str, Any]]]]] = {
             "Namespace": [(state.namespaces, spans.namespace_labels)]
@@ -68,7 +73,10 @@ class Builder:
             self._final.append(state.reach.gap(change))
             return
         if state.changes and not (change.repeat and change.type == "RESTORED"):
-            self._final.append(_change_row(change))
+            if change.fields is not self._fields:
+                self._fields, self._field_set = change.fields, _name_of(change.fields)
+                state.field_sets[self._field_set] = change.fields
+            self._final.append(_change_row(change, self._field_set))
         if change.type == "UNWATCHED":
             self._drop(change, state.reach.heard, deleted=False)
             return
@@ -80,7 +88,16 @@ class Builder:
 
     def advance(self, record: Record, now: int, sources: Sources) -> None:
         """`now` and `sources` are the sequencer's, after the record."""
-        self._final += self._state.reach.advance(record, now, sources)
+        if type(record) is not Absent:
+            self._final += self._state.reach.advance(record, now, sources)
+        elif (record.system, record.kind) == _WORKLOADS:
+            self._state.workloads.miss(record, self._final)
+        elif (record.system, record.kind) == _PODS:
+            self._state.pods.miss(record)
+
+    def unended(self) -> set[str]:
+        """The names of the Workloads or Pods that a later dump could end."""
+        return {*self._state.workloads.unended(), *self._state.pods.unended()}
 
     def take(self) -> list[Row]:
         """The rows that have become final since the last call."""
@@ -91,6 +108,7 @@ class Builder:
         """The rows that may still change. Use them before the next record."""
         state = self._state
         yield from state.reach.open_rows()
+        yield from (FieldSet(state.reach.cluster, state.reach.system, *each) for each in state.field_sets.items())
         yield from state.workloads.open_rows()
         yield from state.pods.open_rows()
         for followers in self._spans.values():
@@ -145,7 +163,12 @@ _QUEUES = frozenset(kind.id for kind in (CLUSTER_QUEUE, LOCAL_QUEUE, COHORT))
 _PODS = "scheduler", scheduler.POD.id
 
 
-def _change_row(change: Change) -> ChangeRow:
+@lru_cache(maxsize=256)
+def _name_of(fields: tuple[str, ...]) -> str:
+    return sha256(msgspec.json.encode(fields)).hexdigest()[:12]
+
+
+def _change_row(change: Change, field_set: str) -> ChangeRow:
     namespace, _, name = change.name.rpartition("/")
     return ChangeRow(
         change.cluster,
@@ -160,6 +183,6 @@ def _change_row(change: Change) -> ChangeRow:
         change.type,
         change.counts,
         change.first,
-        change.fields,
+        field_set,
         str(change.object, errors="replace") or None,
     )

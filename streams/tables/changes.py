@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _CHANGES = """
     SELECT cluster, system, kind_id, concat_ws('/', nullif(namespace, ''), name), uid, epoch_ms(time), "offset", type,
-        counts, first, encode(coalesce(object, '')), fields
+        counts, first, encode(coalesce(object, '')), field_set
     FROM changes WHERE name = ?
 """
 _GAPS = """
@@ -29,7 +29,8 @@ def changes_of(db: "DuckDBPyConnection", name: str) -> Iterator[Change | Gap]:
     If there is none, it gives a nameless change of each kind, so that a misspelt kind can be told from a wrong name.
     """
     rows = db.execute(_CHANGES, [name]).fetchall()
-    changes = [Change(*row[:-2], Raw(row[-2]), tuple(row[-1])) for row in rows]  # type: ignore[call-arg]
+    fields = {each: tuple(names) for each, names in db.execute("SELECT name, fields FROM field_sets").fetchall()}
+    changes = [Change(*row[:-2], Raw(row[-2]), fields.get(row[-1], ())) for row in rows]  # type: ignore[call-arg]
     if not changes:
         for system, kind in db.execute("SELECT DISTINCT system, kind_id FROM changes").fetchall():
             yield Change("", system, kind, "", "", 0, 0, "SEEN", False, False, Raw())

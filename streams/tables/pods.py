@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from streams.api.views import Condition, Time, View
 from streams.sequence.changes import Change
+from streams.sequence.records import Absent
 from streams.systems.kueue.amounts import requested
 from streams.systems.kueue.workload_view import PodSet, PodSpec, Template, WorkloadSpec, WorkloadStatus
 from streams.tables import stints
@@ -92,6 +93,14 @@ class Pods(Struct):
                 yield from stints.holdings(self.runs.pop(name).stints or [], time, 0, run.disruption or "deleted")
             else:
                 run.let_go = time
+
+    def miss(self, absence: Absent) -> None:
+        run = self.runs.get(absence.name)
+        if run and run.uid == absence.uid and run.let_go is None:
+            run.let_go = absence.since
+
+    def unended(self) -> Iterator[str]:
+        return (name for name, run in self.runs.items() if run.stints and run.let_go is None)
 
     def open_rows(self) -> Iterator[Row]:
         return (row for run in self.runs.values() for row in _rows(run))

@@ -60,8 +60,16 @@ class ChangeRow(Row):
     ]
     counts: Column[bool, "BOOLEAN", "False if it only shows a state, and nothing is known to have happened."]
     first: Column[bool, "BOOLEAN", "The object was not known before."]
-    fields: Column[tuple[str, ...], "VARCHAR[]", "The fields that the log kept of the object."]
+    field_set: Column[str, _TEXT, "Which fields the log kept of the object: a name in `field_sets`."]
     object: Column[str | None, _TEXT, "The object after the change, as JSON."]
+
+
+class FieldSet(Row):
+    """One row for each set of fields that the log has kept of some objects."""
+
+    system: _System
+    name: Column[str, _TEXT, "A digest of the fields."]
+    fields: Column[tuple[str, ...], "VARCHAR[]", "Such as `spec.queueName`."]
 
 
 class Attempt(Row):
@@ -205,7 +213,12 @@ class Unseen(Row):
     name: _Name
     uid: _Uid
     created_at: _CreatedAt
-    what: Column[str, _TEXT, "Earlier `runs`, which are in no other table; a `reclaim` of pods; a `release` of quota."]
+    what: Column[
+        str,
+        _TEXT,
+        "Earlier `runs`, which are in no other table; a `reclaim` of pods; a `release` of quota; or its `end`, "
+        "between two dumps.",
+    ]
     seconds: Column[int, "BIGINT", "For how long the earlier runs were admitted, if the Workload says."]
     since: Column[int, _TIME, "It happened no earlier than this."]
     until: Column[int, _TIME, "It happened no later than this."]

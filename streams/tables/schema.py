@@ -38,6 +38,7 @@ TABLES = {
     table.name: table
     for table in (
         Table("changes", rows.ChangeRow, ("time", "time")),
+        Table("field_sets", rows.FieldSet, None),
         Table("attempts", rows.Attempt, ("created_at", "ended_at")),
         Table("wait_reasons", rows.WaitReason, ("since", "until")),
         Table("holdings", rows.Holding, ("since", "until")),

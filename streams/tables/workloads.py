@@ -12,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from streams.sequence.changes import Change
+from streams.sequence.records import Absent
 from streams.systems import kueue
 from streams.systems.kueue.kinds import LOCAL_QUEUE
 from streams.tables import stints
@@ -84,6 +85,16 @@ class Workloads(Struct):
             if track.attempt.outcome in ("waiting", "running"):
                 track.attempt.outcome = "deleted"
             self._end(track, time, out)
+
+    def miss(self, absence: Absent, out: list[Row]) -> None:
+        """Nothing shows how or when it ended, so it counts only for as long as it is known to have been there."""
+        track = self.tracks.get(absence.name)
+        if track and track.attempt.uid == absence.uid and _is_unended(track):
+            track.let_go = max(absence.since, track.seen)
+            out.append(_unseen(track.attempt, "end", 0, track.let_go, max(absence.time, track.let_go)))
+
+    def unended(self) -> Iterator[str]:
+        return (name for name, track in self.tracks.items() if _is_unended(track))
 
     def open_rows(self) -> Iterator[Row]:
         return (row for track in self.tracks.values() for row in self._open_rows(track))
@@ -179,6 +190,10 @@ class Workloads(Struct):
             # Kueue dates a condition's status, but not a new reason for the same status.
             own = max(version.waits_since(), attempt.queued_at or 0)
             _wait(track, reason, own if not was or not was.reason or own > was.since else version.received, out)
+
+
+def _is_unended(track: Track) -> bool:
+    return track.attempt.ended_at is None and track.let_go is None
 
 
 def _first_sight(version: Version) -> Track:

@@ -39,8 +39,13 @@ def archive(tmp_path):
 
 @pytest.mark.parametrize(
     ("first", "second"),
-    [(QUEUES, WORKLOADS), (WORKLOADS, QUEUES), ([*WORKLOADS[:2], WORKLOADS[5]], WORKLOADS[2:5])],
-    ids=["workloads after queues", "queues after workloads", "a piece from the middle"],
+    [
+        (QUEUES, WORKLOADS),
+        (WORKLOADS, QUEUES),
+        ([*WORKLOADS[:2], WORKLOADS[5]], WORKLOADS[2:5]),
+        (QUEUES, [WORKLOADS[1] | {"type": "ADDED"}, WORKLOADS[3]]),
+    ],
+    ids=["workloads after queues", "queues after workloads", "a piece from the middle", "only a deletion"],
 )
 def test_a_watch_whose_changes_would_count_too_late_is_refused(archive, first, second):
     store = archive(first)

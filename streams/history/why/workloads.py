@@ -163,6 +163,8 @@ def _unseen_notes(rows: Iterable[Any]) -> list[str]:
         if row.what == "runs":
             length = f", of {duration(row.seconds)} in all" if row.seconds else ""
             notes.append(f"It had runs that the log does not show{length}. They are in none of these hours.")
+        elif row.what == "end":
+            notes.append("A later dump lacks it, so the log does not show how it ended. The hours may be too few.")
         else:
             event = "pods were reclaimed" if row.what == "reclaim" else "it gave its quota back"
             notes.append(f"The log does not show when {event}, so the hours may be off.")
