@@ -22,9 +22,9 @@ PATIENCE_SECONDS = 900
 
 
 class Rig:
-    def __init__(self, directory, seed, sizes, store_records, kube_state_metrics, quix_python):
+    def __init__(self, directory, seed, sizes, store_records, kube_state_metrics, quix_python, keep=None):
         self.directory, self.seed, self.sizes, self.store_records = directory, seed, sizes, store_records
-        self.kube_state_metrics, self.quix_python = kube_state_metrics, quix_python
+        self.kube_state_metrics, self.quix_python, self.keep = kube_state_metrics, quix_python, keep
         self.output = directory / "output"  # of the last command
         self.environment = {name: value for name, value in os.environ.items() if not name.startswith("KUBEFOLD_")}
         self.environment["PYTHONPATH"] = str(ROOT)

@@ -24,7 +24,7 @@ def page(rig):
 
 
 def views(store):
-    past = Past(store, Rules().config, PRICES.read_text())
+    past = Past(store, Rules(), PRICES.read_text())
     with Site(site(Access(), past=past_routes(lambda: past))) as server, ThreadPoolExecutor(6) as threads:
 
         def ask(question):

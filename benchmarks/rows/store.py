@@ -3,6 +3,7 @@
 import csv
 import subprocess
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import meter
@@ -23,6 +24,7 @@ from streams.store.columns import record_lines
 from streams.store.compaction import first_to_merge
 from streams.store.questions import database
 from streams.store.store import Store
+from streams.tables.schema import VERSION
 from tests.support.prometheus import Prometheus
 from tests.support.tools import promtool
 
@@ -38,9 +40,14 @@ class Archived(NamedTuple):
 
 @cache
 def archived(rig, days=DAYS):
-    file, url = rig.directory / f"quarter-{days}.jsonl.gz", str(rig.directory / f"store-{days}")
-    write_records(file, quarter(rig.store_records, rig.seed, days))
-    return Archived(file, url, rig.command("archive", file, "--store", url).peak_bytes)
+    """What an earlier run has left in `--keep` is used again. A store is made afresh if the folds have changed."""
+    stem = (rig.keep or rig.directory) / f"quarter-{rig.seed}-{rig.store_records}-{days}"
+    file, url = Path(f"{stem}.jsonl.gz"), f"{stem}-{Rules().digest}-{VERSION}"
+    if not file.exists():
+        write_records(file, quarter(rig.store_records, rig.seed, days))
+    if not (peak := Path(f"{url}.peak")).exists():
+        peak.write_text(str(rig.command("archive", file, "--store", url).peak_bytes))
+    return Archived(file, url, float(peak.read_text()))
 
 
 def _day(number):

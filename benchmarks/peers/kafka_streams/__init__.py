@@ -7,16 +7,20 @@ from streams.local.jars import KAFKA_VERSION, fetch_jars, java_prefix
 from streams.local.toolchain import install_once
 
 _HERE = Path(__file__).parent
-_HEAP = "256m"
 
 
-def build(directory):
+def build(directory, heap_mib):
     """The command that runs it, once a broker and a topic are added."""
     jars = install_once(f"kafka-streams-{KAFKA_VERSION}", lambda home: fetch_jars(_HERE / "pom.xml", home))
     programs, classpath = java_prefix() / "bin", f"{directory}:{jars}/libs/*"
     subprocess.run([programs / "javac", "-cp", classpath, "-d", directory, _HERE / "FourFamilies.java"], check=True)
     # Of the collectors, the serial one costs the least CPU and memory.
-    options = "-XX:+UseSerialGC", f"-Xmx{_HEAP}", "--enable-native-access=ALL-UNNAMED"
+    options = (
+        "-XX:+UseSerialGC",
+        f"-Xmx{heap_mib}m",
+        "-XX:+ExitOnOutOfMemoryError",
+        "--enable-native-access=ALL-UNNAMED",
+    )
     return [
         programs / "java",
         *options,
