@@ -54,7 +54,9 @@ def ask(log: source.Log, answer: Callable[[Any, Q], Answer], question: Q) -> Ans
     question = replace(question, cluster=log.only_cluster or "")
     if log.server:
         return log.server.answer(f"/{answer.__name__}", question, Answer)
-    with dataclasses.replace(log, only_cluster=None).database(question.since, question.until) as db:
+    if log.only_cluster:  # To a question, the cluster that has no name would mean all.
+        log = dataclasses.replace(log, only_cluster=None)
+    with log.database(question.since, question.until) as db:
         return answer(db, question)
 
 

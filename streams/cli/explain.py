@@ -1,6 +1,8 @@
 """`kubefold explain` and `kubefold history`."""
 
+import logging
 import sys
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import groupby
 from operator import attrgetter
@@ -13,19 +15,18 @@ from msgspec.structs import asdict
 from streams.cli import options, source
 from streams.cli.times import TIME
 from streams.exposition.tables import Export
-from streams.fold.state import State
-from streams.history import versions
-from streams.history.explain import Explainer, has_events
-from streams.history.selector import Selector
+from streams.history import explaining, versions
 from streams.history.text import aligned, printable
-from streams.history.timeline import timestamp, until
+from streams.history.timeline import timestamp
+from streams.rules import Rules
+from streams.sequence.records import Record
 
 
 @click.command()
 @click.argument("series")
 @click.option("--at", type=TIME, help="A past moment, such as 2026-03-01T12:00:00Z or 36h.")
 @click.option("--limit", default=1000, type=click.IntRange(0), help="Objects or events for each series; 0 for all.")
-@source.log
+@source.log_or_server
 @options.export
 def explain(series: str, log: source.Log, export: Export, at: int | None, limit: int) -> None:
     """Show the objects that make up a gauge, or the events that moved a counter or histogram.
@@ -33,21 +34,20 @@ def explain(series: str, log: source.Log, export: Export, at: int | None, limit:
     SERIES is a selector as in PromQL, such as 'kueue_admitted_active_workloads{cluster_queue="gpu"}'.
     Exits 1 if it selects nothing.
     """
-    selector, rules = Selector(series, export), log.rules
-    if not any(map(selector.names, rules.metrics())):
-        # Asking for a per-LocalQueue family is reason enough to fold them.
-        rules = replace(rules, local_queues=True)
-    explainer = Explainer(selector, limit or None)
-    state = State(rules.systems, explainer)
-    # A gauge follows from the objects that are alive. Anything else needs the events that moved it.
-    selected = list(filter(selector.names, rules.metrics()))
-    state_from = (source.NOW if at is None else at) if selected and not any(map(has_events, selected)) else None
-    state.fold(until(replace(log, rules=rules).records(state_from=state_from, until=at), at))
-    source.warn_of_late_metrics(state)
-    explanations = explainer.explanations(state, rules.metrics())
-    if not explanations:
+
+    def read(rules: Rules, state_from: int | None, until: int | None) -> Iterable[Record]:
+        return replace(log, rules=rules).records(state_from=state_from, until=until)
+
+    question = explaining.ExplainQuestion(series, at, limit, export.prefix, log.only_cluster or "")
+    if log.server:
+        answer = log.server.answer("/explain", question, explaining.Explanations)
+    else:
+        answer = explaining.explain(read, question, log.rules)
+    for note in answer.notes:
+        logging.getLogger(__name__).warning("%s", printable(note))
+    if not answer.rows:
         _nothing_found(f"no series matches {series}" + ("" if at is None else f" at {timestamp(at)}"))
-    for each in explanations:
+    for each in answer.rows:
         click.echo(printable(f"{each.series} {each.value}"))
         click.echo("\n".join(f"  {line}" for line in aligned(each.causes, right={1})))
 

@@ -40,7 +40,7 @@ prices = bundle(
 def past(store: str, rules: Callable[[], "Rules"], prices: str | None, interval: int) -> list["Route"]:
     from streams.page.past import Past, past_routes
 
-    return past_routes(lambda: Past(store, rules().config, prices, interval))
+    return past_routes(lambda: Past(store, rules(), prices, interval))
 
 
 def beside(

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-import multiprocessing
+import multiprocessing.util
 import resource
 import signal
 import tempfile
@@ -21,6 +21,7 @@ from streams.page.protocol import Refusal
 log = logging.getLogger(__name__)
 
 MAX_ANSWER_BYTES = 64 << 20
+_LONGEST_SOCKET_FOLDER = 70  # A socket's whole path may have only 107 bytes.
 _ASK_FOR_LESS = "ask about a shorter time, one namespace, or fewer groups"
 
 
@@ -60,6 +61,10 @@ class Children:
         self._limits, self._turns = limits, Turns(limits)
         self._context = multiprocessing.get_context("forkserver")
         self._context.set_forkserver_preload(list(modules))
+        if len(usual := tempfile.gettempdir()) > _LONGEST_SOCKET_FOLDER:
+            tempfile.tempdir = "/tmp"
+            multiprocessing.util.get_temp_dir()  # It is made once, and the fork server's socket goes there.
+            tempfile.tempdir = usual
 
     async def answer(self, question: Callable[[], object]) -> bytes:
         """What `question` returns, as JSON. It is pickled."""

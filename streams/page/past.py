@@ -1,6 +1,6 @@
 """The routes that ask a store. Each runs the command line's own function, in a child process, on a tenant's views."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, get_type_hints
@@ -10,10 +10,11 @@ from duckdb import DuckDBPyConnection as Database
 from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
-from streams.api.system import AnyKind, System
+from streams.api.system import AnyKind
 from streams.archive.reading import StoreSource
 from streams.errors import UserError
-from streams.history import jobs, objects, usage, versions, waits, why
+from streams.fold.collector import collect_rarely
+from streams.history import explaining, jobs, objects, usage, versions, waits, why
 from streams.history.changes import spellings
 from streams.history.question import Answer
 from streams.history.why import names, wording
@@ -26,11 +27,11 @@ from streams.page.narrowing import narrow
 from streams.page.protocol import Refusal
 from streams.page.reach import reach
 from streams.rules import Rules
+from streams.sequence.records import Record
 from streams.store.columns import FOR_EVER
 from streams.store.store import Store
 from streams.systems import katib
 from streams.systems.capsule.claims import CLAIM
-from streams.systems.custom import Config
 from streams.systems.kueue import WORKLOAD
 from streams.systems.scheduler import POD
 from streams.tables.changes import changes_of
@@ -43,13 +44,10 @@ class Past:
     """What a child needs to answer."""
 
     url: str
-    config: Config
+    rules: Rules
     prices: str | None = None
     interval: int = 0  # the milliseconds between the archiver's writes
     limits: Limits = Limits()  # noqa: RUF009, it is frozen
-
-    def systems(self) -> Mapping[str, System]:
-        return Rules(config=self.config).systems
 
 
 class PricedUsageQuestion(usage.UsageQuestion, frozen=True, kw_only=True):
@@ -83,11 +81,11 @@ def _health(db: Database, question: Nothing, asking: _Asking) -> Health:
 
 
 def _history(db: Database, question: versions.HistoryQuestion, asking: _Asking) -> versions.History:
-    return versions.history(partial(changes_of, db), question, asking.past.systems())
+    return versions.history(partial(changes_of, db), question, asking.past.rules.systems)
 
 
 def _get(db: Database, question: objects.GetQuestion, asking: _Asking) -> objects.Objects:
-    return objects.get(db, question, asking.past.systems())
+    return objects.get(db, question, asking.past.rules.systems)
 
 
 def _why(db: Database, question: why.WhyQuestion) -> ToldStory:
@@ -145,14 +143,21 @@ def past_routes(past: Callable[[], Past]) -> list[Route]:
     children = Children(past().limits, [__name__, "streams.cli.main"])  # Each child imports the program's script anew.
 
     def named_kinds(question: versions.HistoryQuestion | objects.GetQuestion) -> list[AnyKind]:
-        known = {kind.id: kind for system in past().systems().values() for kind in system.kinds if kind.plural}
+        known = {kind.id: kind for system in past().rules.systems.values() for kind in system.kinds if kind.plural}
         spelt = question.kind if isinstance(question, objects.GetQuestion) else question.kind_and_name()[0]
         return [kind for kind in known.values() if spelt.lower() in spellings(kind.id, kind.plural)]
 
     async def ask(path: str, question: Struct, scope: Scope | None) -> bytes:
         return await children.answer(partial(answer, past(), path, question, scope))
 
-    return [
+    explain = Route(
+        "/explain",
+        "What `kubefold explain` prints.",
+        explaining.ExplainQuestion,
+        explaining.Explanations,
+        lambda question, scope: children.answer(partial(_explain, past(), question)),
+    )
+    return [explain] + [
         Route(
             path,
             each.summary,
@@ -164,6 +169,16 @@ def past_routes(past: Callable[[], Past]) -> list[Route]:
         )
         for path, each in _QUESTIONS.items()
     ]
+
+
+def _explain(past: Past, question: explaining.ExplainQuestion) -> explaining.Explanations:
+    """In the child. It folds records, which cannot be narrowed as the tables can, so only the operator may ask."""
+
+    def read(rules: Rules, state_from: int | None, until: int | None) -> Iterable[Record]:
+        return StoreSource(Store(past.url), None, question.cluster or None, rules).records(state_from, until)
+
+    collect_rarely()
+    return explaining.explain(read, question, past.rules)
 
 
 def answer(past: Past, path: str, question: Any, scope: Scope | None) -> Struct:

@@ -37,7 +37,7 @@ MIDDLE = START + 30 * stores.MINUTE
 def past(tmp_path_factory):
     log, store = stores.simulated_log(seed=5), tmp_path_factory.mktemp("past") / "store"
     stores.archive(store, log)
-    with Site(site(Access(), past=past_routes(lambda: Past(str(store), Rules().config, PRICES.read_text())))) as server:
+    with Site(site(Access(), past=past_routes(lambda: Past(str(store), Rules(), PRICES.read_text())))) as server:
         job = server.get("jobs", outcomes="succeeded", limit=1).json()["rows"][0]
         yield SimpleNamespace(log=log, store=store, get=server.get, url=server.url, job=SimpleNamespace(**job))
 
@@ -49,6 +49,7 @@ def test_every_answer_fits_the_description(past):
         "why": {"name": f"job/{past.job.owner_name}", "cluster": past.job.cluster},
         "history": {"name": f"workload/{past.job.name}"},
         "get": {"kind": "clusterqueues"},
+        "explain": {"series": "kueue_admitted_active_workloads"},
     }
     for path, item in description["paths"].items():
         name, operation = path.removeprefix("/api/v1/"), item["get"]
@@ -97,6 +98,8 @@ def test_pages_add_up_to_the_whole(past):
         "why job/{job.owner_name} --cluster {job.cluster} --format json",
         "history workload/{job.name}",
         "get workloads -A --at 2026-01-01T00:30:00Z -o yaml",
+        "explain kueue_admitted_active_workloads --at 2026-01-01T00:30:00Z --cluster east",
+        "explain kueue_admitted_workloads_total --limit 3",
     ],
 )
 def test_a_command_prints_the_same_through_the_server(past, words, tmp_path, caplog):
@@ -170,6 +173,6 @@ def test_one_question_too_many_is_refused_at_once():
 
 
 def test_a_store_that_is_not_there_is_named(tmp_path):
-    with Site(site(Access(), past=past_routes(lambda: Past(str(tmp_path), Rules().config)))) as server:
+    with Site(site(Access(), past=past_routes(lambda: Past(str(tmp_path), Rules())))) as server:
         response = server.get("health")
     assert response.status == 503 and "there is no store at" in response.json()["error"]

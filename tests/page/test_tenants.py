@@ -176,6 +176,7 @@ def cases(me, other):
         "why": [{"name": f"job/{me}-train"}, {"name": f"claim/{me}-claim"}, {"name": f"job/{other}-trai"}],
         "history": [{"name": f"workload/{me}-train"}, {"name": "resourcepool/shared"}, {"name": "wl/former-steady"}],
         "get": [{"kind": "workloads"}, {"kind": "clusterqueues"}, {"kind": "pods"}],
+        "explain": [{"series": "kueue_admitted_active_workloads"}],
         "live/health": [{}],
         "live/queues": [{}],
         "live/experiments": [{}],
@@ -205,7 +206,7 @@ def test_no_route_gives_away_a_name(server, me, other):
         assert [(case, words) for case, words in zip(asked, found, strict=True) if words] == []
     for path in cases(me, other):
         assert get(server.url, path).status == get(server.url, path, "made-up").status == 401
-        if path.startswith("live/"):
+        if path.startswith(("live/", "explain")):
             assert get(server.url, path, server.tokens[me]).status == 403
 
 
