@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
+from weakref import ref
 
 from streams.api.labels import shared
 from streams.exposition.journal import Journal
@@ -32,6 +33,10 @@ class _Block:
         return rest
 
 
+class Parts(list[list[str]]):
+    """For each block, the strings that join to its text."""
+
+
 class Section:
     def __init__(self, family: Family, key: str = "", guest: tuple[str, str] | None = None) -> None:
         self.family, self.key, self.guest = family, key, guest  # see `Patch`
@@ -39,6 +44,7 @@ class Section:
         self._blocks = [_Block([], [], [])]
         self._starts: list[str] = []  # the least owner that belongs in each block but the first
         self._befores: set[str] = set()  # the first two that differ
+        self._copy: ref[Parts] | None = None
 
     def __bool__(self) -> bool:
         return bool(self._blocks[0].owners)
@@ -52,6 +58,7 @@ class Section:
         return sum(len(block.owners) for block in self._blocks)
 
     def apply(self, patch: Patch) -> None:
+        self._copy = None
         self._write(lines(patch))
         self.journal.add(patch.form, patch.series)
         if self.journal.entries > 2 * self._series_count() + _SPARE_ENTRIES:
@@ -109,11 +116,17 @@ class Section:
         self._befores.add(shared(before))
         return len(self._befores) > 1
 
-    def parts(self) -> Iterator[list[str]]:
-        """Lists that join to the text. Each is a copy."""
-        for block in self._blocks:
-            parts = [min(self._befores, default="")] * (3 * len(block.owners))
-            parts[1::3], parts[2::3] = block.owners, block.afters
-            if block.befores:
-                parts[0::3] = block.befores
-            yield parts
+    def parts(self) -> Parts:
+        """A copy. Scrapes that are under way together share it, so many slow clients take little memory."""
+        copy = self._copy and self._copy()
+        if copy is None:
+            copy = Parts(map(self._parts_of, self._blocks))
+            self._copy = ref(copy)
+        return copy
+
+    def _parts_of(self, block: _Block) -> list[str]:
+        parts = [min(self._befores, default="")] * (3 * len(block.owners))
+        parts[1::3], parts[2::3] = block.owners, block.afters
+        if block.befores:
+            parts[0::3] = block.befores
+        return parts

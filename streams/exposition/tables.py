@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 from streams.engine import health
 from streams.exposition.clashes import servable
@@ -124,16 +125,13 @@ def text_of(parts: list[str], family: Family, export: Export) -> bytes:
 
 def render(tables: Iterable[Table], export: Export, *, openmetrics: bool = False) -> Iterator[bytes]:
     """A scrape, in pieces. The tables may change as soon as this returns: the pieces are from before."""
-    served = [
-        (family, [parts for section in sections for parts in section.parts()])
-        for family, sections in families(tables, export)
-    ]
+    served = [(family, [each.parts() for each in sections]) for family, sections in families(tables, export)]
     names = {export.name(family) for family, _ in served}
 
     def pieces() -> Iterator[bytes]:
-        for family, blocks in served:
+        for family, sections in served:
             yield header(family, export.name(family), names, openmetrics=openmetrics)
-            for parts in blocks:
+            for parts in chain.from_iterable(sections):
                 yield text_of(parts, family, export)
         if openmetrics:
             yield b"# EOF\n"

@@ -1,6 +1,7 @@
 """Series as text, and which of them are served."""
 
 import random
+import tracemalloc
 
 import pytest
 from prometheus_client.openmetrics.parser import text_string_to_metric_families as parse_openmetrics
@@ -140,3 +141,20 @@ def test_the_values_and_the_text_agree_however_the_labels_are_held(names, labels
     assert [each[:2] for section in table.sections.values() for each in section.series()] == [expected]
     (family,) = parse_text(b"".join(render([table], Export())).decode())
     assert [(sample.labels, sample.value) for sample in family.samples] == [expected]
+
+
+def test_scrapes_under_way_share_their_copy_and_keep_it_through_a_change():
+    family, form = Family("many", "gauge", "h"), Form(("name",))
+
+    def patch(value):
+        return Patch(family, "", form, [((f"n{number}",), value) for number in range(20_000)])
+
+    table = Table([patch(1)])
+    tracemalloc.start()
+    stalled = [render([table], Export()) for _ in range(50)]
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    table.apply([patch(2)])
+
+    assert held < 2 * 20_000 * 3 * 8
+    assert b"".join(render([table], Export())).count(b"} 2\n") == b"".join(stalled[0]).count(b"} 1\n") == 20_000
