@@ -1,11 +1,16 @@
-"""Tables for the terminal."""
+"""Tables for the terminal. A bill can have 100,000 rows, which `tabulate` would take ten seconds to lay out."""
 
 from collections.abc import Collection, Sequence
-
-from tabulate import tabulate
 
 
 def table_lines(rows: Sequence[Sequence[object]], right: Collection[int] = ()) -> list[str]:
     """Cells are shown as they are written, and None as nothing. `right` has the columns that align to the right."""
-    sides = ["right" if index in right else "left" for index in range(len(rows[0]))] if rows else []
-    return tabulate(rows, tablefmt="plain", disable_numparse=True, colalign=sides).split("\n")
+    return column_lines(
+        [["" if cell is None else str(cell) for cell in each] for each in zip(*rows, strict=True)], right
+    )
+
+
+def column_lines(columns: Sequence[Sequence[str]], right: Collection[int] = ()) -> list[str]:
+    widths = (max(map(len, column)) for column in columns)
+    template = "  ".join(f"%{width if index in right else -width}s" for index, width in enumerate(widths))
+    return [(template % row).rstrip() for row in zip(*columns, strict=True)]

@@ -118,7 +118,7 @@ class Section:
 
     def parts(self) -> Parts:
         """A copy. Scrapes that are under way together share it, so many slow clients take little memory."""
-        copy = self._copy and self._copy()
+        copy = self._copy() if self._copy else None
         if copy is None:
             copy = Parts(map(self._parts_of, self._blocks))
             self._copy = ref(copy)

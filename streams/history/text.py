@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from streams.exposition.columns import table_lines
+from streams.exposition.columns import column_lines
 
 
 def printable(text: str) -> str:
@@ -17,9 +17,13 @@ def spreadsheet_text(text: str) -> str:
 
 def aligned(rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> list[str]:
     """Lines of a table, less the columns that are empty."""
-    used = [index for index, column in enumerate(zip(*rows, strict=True)) if any(column)]
-    cells = [[printable(row[index]) for index in used] for row in rows]
-    return table_lines(cells, [place for place, index in enumerate(used) if index in right])
+    return aligned_columns(list(zip(*rows, strict=True)), right)
+
+
+def aligned_columns(columns: Sequence[Sequence[str]], right: Collection[int]) -> list[str]:
+    used = {index: column for index, column in enumerate(columns) if any(column)}
+    cells = [column if "".join(column).isprintable() else list(map(printable, column)) for column in used.values()]
+    return column_lines(cells, [place for place, index in enumerate(used) if index in right])
 
 
 def in_cluster(cluster: str) -> str:
