@@ -125,8 +125,10 @@ def lost_tail(world):
         world.kafka.start()
         _wait_until_in_sync(world)
         if watcher_too:
+            # If its stored position is older than the cut, it gets the lost changes again, and there is no gap.
             world.watchers[name] = world.start_watcher(name)
-        eventually(lambda: world.gaps(name) > before, timeout=180)
+        else:
+            eventually(lambda: world.gaps(name) > before, timeout=180)
         world.wait_until_shown(world.load.expected())
 
 
