@@ -143,6 +143,7 @@ class Log:
 
         With `state_at`, that table has at least each object's latest row at that time.
         """
+        collect_rarely()
         if self.store:
             return self._stored().database(since, until, state_at, check_all=check_all)
         from streams.tables.temporary import database

@@ -57,8 +57,12 @@ def jobs(db: "DuckDBPyConnection", question: JobsQuestion) -> Answer:
     window = Window(sql, question, "kueue")
     conditions = [f"epoch_ms(first_at) < {window.until}", f"last_at >= {question.since or 0}"]
     if question.name:
-        names = "lower(array_to_string(list_append(owners, name), ' '))"
-        conditions.append(f"contains({names}, lower({sql.parameter(question.name)}))")
+        text = f"lower({sql.parameter(question.name)})"
+        is_named = f"(contains(lower(name), {text}) OR contains(lower(array_to_string(owners, ' ')), {text}))"
+        # Only the names are read whole. Their times then lead to the few rows that matter.
+        times = f"FROM attempts WHERE {is_named}"
+        first, last = sql.rows(f"SELECT epoch_us(min(created_at)), epoch_us(max(created_at)) {times}")[0]
+        conditions += [is_named, f"created_at BETWEEN make_timestamptz({first or 0}) AND make_timestamptz({last or 0})"]
     if question.queue:
         conditions.append(f"{sql.parameter(question.queue)} IN (cluster_queue, local_queue)")
     if question.outcomes:

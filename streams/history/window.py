@@ -76,9 +76,12 @@ class Window:
 
     def spans(self, rows: str) -> str:
         """Rows with `since` and `until` as a query of spans, cut to the window."""
+        # A month can have millions. A time is stored in microseconds, so `epoch_us` costs nothing.
         return f"""
-            SELECT *, greatest(epoch_ms(since), window_lo) AS lo, least(epoch_ms(until), window_hi) AS hi
-            FROM ({rows}) WHERE lo < hi"""
+            SELECT *, greatest(epoch_us(since) // 1000, window_lo) AS lo,
+                least(epoch_us(until) // 1000, window_hi) AS hi
+            FROM ({rows}) WHERE window_lo < window_hi AND epoch_us(since) < window_hi * 1000
+                AND (until IS NULL OR until > since AND epoch_us(until) > window_lo * 1000)"""
 
     def absence(self) -> str:
         """Why there is nothing to report, if the log has nothing of the system."""
