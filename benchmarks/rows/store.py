@@ -121,13 +121,13 @@ def store_scaling(rig):
 def store_against_prometheus(rig):
     """A month's GPU-hours by queue: CPU
 
-    Prometheus is already running, and has only the GPUs' counters of that month, with a sample every 5 minutes.
+    Prometheus is already running, and has only the GPUs' counters of that month, with a sample every 15 minutes.
     """
     url, window = archived(rig).url, ("--from", _day(58), "--to", _day(88))
     ours, answer = _ask(rig, ("usage", *window, "--format", "csv"), "--store", url)
     hours = sum(float(row["hours"]) for row in csv.DictReader(answer.decode().splitlines()) if "gpu" in row["resource"])
 
-    rig.command("backfill", "--store", url, *window, "--step", "5m", "--metric-allowlist", _HOURS)
+    rig.command("backfill", "--store", url, *window, "--step", "15m", "--metric-allowlist", _HOURS)
     samples = rig.directory / "gpus.txt"
     with rig.output.open("rb") as lines, samples.open("wb") as file:
         file.writelines(line for line in lines if line.startswith(b"#") or b"nvidia.com/gpu" in line)
