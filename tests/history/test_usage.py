@@ -1,6 +1,7 @@
 import csv
 import json
 import random
+import time
 from collections import Counter
 from itertools import pairwise
 
@@ -12,6 +13,7 @@ from streams.sequence.records import Added, Modified
 from tests.support.capsule import pool
 from tests.support.cluster import ControlPlane
 from tests.support.folding import START, added, deleted, modified, seen
+from tests.support.kubeapi import ref
 from tests.support.kueue import (
     GROUP,
     admit,
@@ -234,3 +236,24 @@ def test_an_empty_report_names_the_system_that_the_log_has(kubefold):
     result = kubefold.run("usage", ROOT / "examples/workloads.json", "--by", "pool")
     assert (result.returncode, result.stdout.split()) == (0, ["pool", "resource", "hours"])
     assert "nothing of capsule: try --system kueue" in result.stderr
+
+
+def test_pods_on_a_real_api_server_are_charged_from_their_binding_to_their_deletion(pipeline, kubefold, cluster):
+    namespace = cluster.create_namespace()
+    watcher = pipeline.start(
+        "watch", "--kubeconfig", cluster.kubeconfig, "--systems", "scheduler", "--namespaces", namespace
+    )
+    eventually(lambda: "watching pods" in watcher.log())
+    container = {"name": "main", "image": "main", "resources": {"requests": {"cpu": "3600"}}}
+    for name in "a", "never-bound":
+        cluster.create(ref("v1", "Pod", name, namespace) | {"spec": {"containers": [container]}})
+    path, began = f"{cluster.path('v1', 'Pod', namespace)}/a", time.time()
+    cluster.request("POST", f"{path}/binding", {"metadata": {"name": "a"}, "target": {"name": "node-1"}})
+    time.sleep(2)
+    cluster.request("DELETE", path, {"gracePeriodSeconds": 0})
+    seconds = time.time() - began
+    eventually(lambda: "DELETED" in kubefold.run("history", "pod/a", *pipeline.options).stdout)
+
+    (row,) = json.loads(pipeline.run("usage", "--by", "node,outcome", "--format", "json").stdout)
+    assert (row["node"], row["outcome"], row["resource"]) == ("node-1", "deleted", "cpu")
+    assert row["hours"] == pytest.approx(seconds, abs=2)  # With 3,600 cores, that is one for each second.
