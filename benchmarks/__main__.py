@@ -19,22 +19,12 @@ from benchmarks.rows import batch, commands, exporters, files, folds, million, p
 from tests.support.process import ROOT
 
 _ALL = (
-    *(workers.worker, workers.worker_memory, workers.scaling, workers.scraped, workers.workers),
-    *(exporters.watch, exporters.scrape, exporters.memory),
-    *(
-        files.replay,
-        files.past,
-        folds.configured,
-        folds.expressions,
-        folds.systems,
-        commands.start_up,
-        commands.commands,
-        batch.release,
-        batch.cores,
-    ),
-    *(store.store, store.bills, store.store_scaling, store.store_against_prometheus, store.archiving, store.quiet_year),
-    page.page,
-    million.million,
+    *(store.store, store.bills, page.page, batch.release),
+    *(workers.worker, store.archiving, exporters.watch, workers.worker_memory, batch.cores),
+    *(exporters.scrape, exporters.memory, million.million),
+    *(store.store_scaling, store.store_against_prometheus, store.quiet_year),
+    *(folds.configured, folds.expressions, folds.systems, commands.start_up, commands.commands),
+    *(files.replay, files.past, workers.scaling, workers.scraped, workers.workers),
 )
 ROWS = {row.__name__.replace("_", "-"): row for row in _ALL}
 SIZES = {"small": [SMALL], "large": [LARGE], "both": [SMALL, LARGE]}

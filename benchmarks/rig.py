@@ -70,6 +70,8 @@ class Rig:
             except Exception as error:
                 error.add_note(kubefold.logs())
                 raise
+        with deployment.admin() as admin:  # Or they would be part of the broker's CPU in later rows.
+            admin.delete_topics([topic.name for topic in deployment.layout.topics()])
 
     def produce(self, messages):
         """Each is (topic, partition, value). Batches are like a watcher's, but come faster than anyone folds."""
