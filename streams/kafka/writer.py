@@ -15,7 +15,7 @@ from streams.sequence.partitions import place_of_record
 from streams.sequence.records import Record
 
 # One batch is on its way while the next fills. With more waiting, kafka-python wakes its sender for every record.
-_MAX_UNACKNOWLEDGED_BYTES = 1900 << 10
+_MAX_UNACKNOWLEDGED_BYTES = 2 << 20
 
 
 class Message(NamedTuple):
@@ -41,7 +41,7 @@ class Writer:
                 enable_idempotence=True,
                 compression_type="zstd",
                 batch_size=1 << 20,
-                linger_ms=1000,  # `write` flushes, so this only keeps batches whole
+                linger_ms=20,  # about the time that it takes to fill a batch
                 max_request_size=2 * codec.MAX_OBJECT_BYTES,
                 allow_auto_create_topics=False,
                 metrics_enabled=False,
@@ -74,17 +74,17 @@ class Writer:
         return offsets
 
     def _offsets(self, messages: Iterable[Message]) -> Iterator[int]:
-        waiting: list[Any] = []
+        waiting: deque[tuple[Any, int]] = deque()
         size = 0
         with self._connection.explaining(KafkaError, OSError):
             for topic, partition, key, value in messages:
-                waiting.append(self._producer.send(topic, value, key, partition=partition, timestamp_ms=self._now()))
-                size += len(value or b"")
-                if size > _MAX_UNACKNOWLEDGED_BYTES:
-                    yield from self._acknowledged(waiting)
-                    waiting, size = [], 0
-            yield from self._acknowledged(waiting)
-
-    def _acknowledged(self, futures: list[Any]) -> list[int]:
-        self._producer.flush(2 * self._timeout)
-        return [(future.value if future.succeeded() else future.get(self._timeout)).offset for future in futures]
+                sent = self._producer.send(topic, value, key, partition=partition, timestamp_ms=self._now())
+                waiting.append((sent, len(value or b"")))
+                size += waiting[-1][1]
+                while size > _MAX_UNACKNOWLEDGED_BYTES:
+                    future, length = waiting.popleft()
+                    yield (future.value if future.succeeded() else future.get(2 * self._timeout)).offset
+                    size -= length
+            self._producer.flush(2 * self._timeout)
+            for future, _ in waiting:
+                yield (future.value if future.succeeded() else future.get(self._timeout)).offset
