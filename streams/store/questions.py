@@ -61,6 +61,7 @@ def with_views(
     only: Collection[str] = TABLES,
 ) -> duckdb.DuckDBPyConnection:
     manifest = contents.manifest
+    contents.db.execute("SET parquet_metadata_cache = true")  # A question takes several queries.
     since, until = since or 0, FOR_EVER if until is None else until
     for name in only:
         if name == "changes" and state_at is not None:

@@ -56,10 +56,12 @@ def _known(asked: Asked, *, exactly: bool, anywhere: bool = False) -> str:
         conditions += [f"kind = '{asked.kind}'", *(["name = $name"] if exactly else [])]
     else:
         table, since, alias = "attempts", "created_at", "unnest(list_append(owners, 'Workload/' || name))"
-        if exactly:  # Only these two columns are read whole. The times then lead to the few rows that matter.
+        if exactly:  # Only the names are read whole. The times then lead to the few rows that matter.
             times = f"SELECT created_at FROM attempts WHERE {' AND '.join(place)} AND"
-            owned = "contains(array_to_string(owners, ' '), '/' || $name)"
-            conditions.append(f"created_at IN ({times} name = $name UNION {times} {owned})")
+            ways = ["name = $name"] if asked.kind in ("", "workload", "workloads") else []
+            if asked.kind not in ("workload", "workloads"):
+                ways.append("contains(array_to_string(owners, ' '), '/' || $name)")
+            conditions.append(f"created_at IN ({' UNION '.join(f'{times} {way}' for way in ways)})")
     return f"""SELECT *, lower(split_part(alias, '/', 1)) AS known_kind, split_part(alias, '/', 2) AS known_name
                FROM (SELECT cluster, namespace, name, uid, {since} AS since, {alias} AS alias
                      FROM {table} WHERE {" AND ".join(conditions)})"""
