@@ -48,10 +48,10 @@ def quix(rig, fold):
     return Peer(name, command, "changelog__{0}--{0}--default", same.series if fold == "same" else dict)
 
 
-def streams(rig, heap_mib=256):
-    name = f"Kafka Streams, four families, {heap_mib} MiB of heap"
+def streams(rig):
+    name = "Kafka Streams, four families"
     try:
-        return Peer(name, kafka_streams.build(rig.directory, heap_mib))
+        return Peer(name, kafka_streams.build(rig.directory))
     except (UserError, CalledProcessError) as error:
         return Peer(f"{name}: {error}", None)
 

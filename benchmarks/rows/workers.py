@@ -35,17 +35,14 @@ def worker_memory(rig):
     """Worker memory at 200,000 Workloads, in four clusters
 
     Both of kubefold's processes, which also hold every series as text. Kafka Streams keeps its state on disk.
-    The heap to compare with is the smallest that costs it no CPU.
     """
-    logs = rig.clusters(LARGE, 4)
-    ours = drain(rig, logs)
-    for peer in engines.streams(rig), engines.streams(rig, heap_mib=160):
-        if peer.command is None:
-            yield Result("Resident", None, against=peer.name)
-            return
-        theirs = drain_by(peer, rig, logs)
-        yield Result("Resident", ours.resident / 2**20, "MiB", peer.name, theirs.resident / 2**20, 0.5)
-        yield Result("CPU per event", ours.micros, "µs", peer.name, theirs.micros, 0.8)
+    peer, logs = engines.streams(rig), rig.clusters(LARGE, 4)
+    if peer.command is None:
+        yield Result("Resident", None, against=peer.name)
+        return
+    ours, theirs = drain(rig, logs), drain_by(peer, rig, logs)
+    yield Result("Resident", ours.resident / 2**20, "MiB", peer.name, theirs.resident / 2**20, 0.5)
+    yield Result("CPU per event", ours.micros, "µs", peer.name, theirs.micros, 0.8)
 
 
 def scaling(rig):
