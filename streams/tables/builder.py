@@ -53,8 +53,6 @@ class Builder:
 
     def _use(self, state: _State) -> None:
         self._state = state
-        self._fields: tuple[str, ...] | None = None  # those of the last change, and their name
-        self._field_set = ""
         self._specs: dict[tuple[str, str], bytes] = {}  # of queues, by kind and name; only a cache
         self._spans: dict[str, list[tuple[Spans[Any], Callable[[Change], dict[str, Any]]]]] = {
             "Namespace": [(state.namespaces, spans.namespace_labels)]
@@ -73,10 +71,9 @@ class Builder:
             self._final.append(state.reach.gap(change))
             return
         if state.changes and not (change.repeat and change.type == "RESTORED"):
-            if change.fields is not self._fields:
-                self._fields, self._field_set = change.fields, _name_of(change.fields)
-                state.field_sets[self._field_set] = change.fields
-            self._final.append(_change_row(change, self._field_set))
+            field_set = _name_of(change.fields)
+            state.field_sets[field_set] = change.fields
+            self._final.append(_change_row(change, field_set))
         if change.type == "UNWATCHED":
             self._drop(change, state.reach.heard, deleted=False)
             return
